@@ -1,0 +1,23 @@
+"""A chatbot that talks about a document and shows which words it took from where.
+
+Names load on first use, so that the model imports without spaCy and `pgchat --help` without torch.
+"""
+
+from importlib import import_module
+from typing import Any
+
+_MODULES = {
+    "GroundedChatPipeline": "pipeline_pgchat",
+    "PGChatConfig": "configuration_pgchat",
+    "PGChatModel": "modeling_pgchat",
+    "PGChatProcessor": "processing_pgchat",
+    "PGChatTokenizer": "tokenization_pgchat",
+    "load_pipeline": "loading_pgchat",
+}
+__all__ = list(_MODULES)
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _MODULES:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(import_module(f".{_MODULES[name]}", __name__), name)

@@ -1,0 +1,1 @@
+"""The `pgchat` command: parsing and printing only."""

@@ -1,0 +1,1 @@
+"""Corpora and sample files to prepared datasets."""

@@ -1,0 +1,1 @@
+"""Algorithm 1 and the choice of a reply. Nothing here knows the pointer-generator."""

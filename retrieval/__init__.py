@@ -1,0 +1,1 @@
+"""Documents to sentences to facts (Eq. 1)."""

@@ -1,0 +1,38 @@
+"""The forms that a sample's `history` and `document` may take."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+History = str | Sequence[str | Mapping[str, Any]] | None
+Document = str | Sequence[str] | None
+
+
+def history_turns(history: History) -> list[str]:
+    """The text of each turn, oldest first. System messages are not turns."""
+    turns = []
+    for turn in _as_list(history, "history"):
+        if isinstance(turn, Mapping) and turn.get("role") == "system":
+            continue
+        text = turn.get("content") if isinstance(turn, Mapping) else turn
+        if not isinstance(text, str):
+            raise ValueError(f"a turn of `history` must be text or a message with text content, not {turn!r}")
+        turns.append(text)
+    return turns
+
+
+def document_parts(document: Document) -> list[str]:
+    parts = _as_list(document, "document")
+    for part in parts:
+        if not isinstance(part, str):
+            raise ValueError(f"`document` must be text or a list of texts, but holds {part!r}")
+    return parts
+
+
+def _as_list(value: Any, field: str) -> list[Any]:
+    if value is None:
+        return []
+    if isinstance(value, str):
+        return [value]
+    if isinstance(value, list | tuple):
+        return list(value)
+    raise ValueError(f"`{field}` must be text or a list, not {type(value).__name__}")
