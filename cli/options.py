@@ -1,0 +1,58 @@
+"""Flags that several commands share."""
+
+import argparse
+from dataclasses import fields
+from typing import Any
+
+from ..recipe_pgchat import Settings
+
+_DECODING_FLAGS: dict[str, dict[str, Any]] = {
+    "num_beams": {"type": int, "help": "beam size; 1 is greedy search"},
+    "num_clusters": {"type": int, "help": "K-means clusters; 1 is plain beam search"},
+    "candidate_pool": {"choices": ("per_beam", "global"), "help": "which candidates are clustered"},
+    "min_new_tokens": {"type": int, "help": "fewest tokens before the end mark"},
+    "max_new_tokens": {"type": int, "help": "most tokens, the end mark included"},
+    "no_repeat_ngram_size": {"type": int, "help": "n-grams of this size may not repeat; 0 allows all"},
+    "length_penalty": {"type": float, "help": "scores are divided by length to this power"},
+    "do_sample": {"action": "store_const", "const": True, "help": "sample instead of searching"},
+    "top_k": {"type": int, "help": "sample from this many words"},
+    "top_p": {"type": float, "help": "sample from the words that hold this much probability"},
+    "temperature": {"type": float, "help": "flatten (above 1) or sharpen sampling"},
+    "dull_filter": {"choices": ("off", "threshold", "rerank"), "help": "the dull-reply filter's rule"},
+}
+
+
+def positive(text: str) -> int:
+    if int(text) < 1:
+        raise argparse.ArgumentTypeError(f"must be at least 1, not {text}")
+    return int(text)
+
+
+def add_settings(parser: argparse.ArgumentParser, section: type[Settings]) -> None:
+    group = parser.add_argument_group("settings that override the recipe")
+    for setting in fields(section):
+        about = setting.metadata
+        group.add_argument(
+            _flag(setting.name),
+            type=type(setting.default),
+            choices=about["choices"],
+            metavar=None if about["choices"] else "N",
+            help=f"{about['help']} (default: {setting.default})",
+        )
+
+
+def add_model_options(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--model", help="a folder or a Hub id (default: the bundled model)")
+    parser.add_argument("--device", help="such as cpu or cuda:0 (default: a GPU if there is one)")
+    parser.add_argument("--seed", type=int, help="makes sampling repeatable")
+    group = parser.add_argument_group("decoding settings (default: the model's own)")
+    for name, options in _DECODING_FLAGS.items():
+        group.add_argument(_flag(name), **options)
+
+
+def decoding_settings(args: argparse.Namespace) -> dict[str, Any]:
+    return {name: getattr(args, name) for name in _DECODING_FLAGS if getattr(args, name) is not None}
+
+
+def _flag(name: str) -> str:
+    return "--" + name.replace("_", "-")

@@ -1,0 +1,46 @@
+"""Turn a corpus into a training dataset with retrieved facts, a vocabulary and an idf table."""
+
+import argparse
+import json
+import os
+import sys
+from pathlib import Path
+from typing import Any
+
+from ..recipe_pgchat import DataSettings, Recipe
+from .options import add_settings, positive
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    corpora = parser.add_subparsers(dest="corpus", required=True)
+    files = _add_corpus(corpora, "files", "your own sample files", "training sample files")
+    files.add_argument(
+        "--validation", nargs="+", type=Path, default=[], help="default: conversations held out of SOURCE"
+    )
+    files.add_argument("--test", nargs="+", type=Path, default=[], help="files for a test split")
+
+
+def run(args: argparse.Namespace) -> None:
+    settings = Recipe.load(args.recipe).data.overridden(vars(args))
+
+    from ..data_scripts.prepared import prepare
+    from ..data_scripts.user_files import UserFiles
+
+    corpus = UserFiles(args.sources, args.validation, args.test)
+    manifest = prepare(corpus, args.out, settings, args.vectors, args.num_proc)
+    if args.vectors is None:
+        print("No --vectors were given, so every word gets a fixed random vector.", file=sys.stderr)
+    print(json.dumps(manifest, indent=2))
+
+
+def _add_corpus(corpora: Any, name: str, about: str, sources: str) -> argparse.ArgumentParser:
+    parser = corpora.add_parser(name, help=about, description=f"Prepare {about}.")
+    parser.add_argument("sources", nargs="+", type=Path, metavar="SOURCE", help=sources)
+    parser.add_argument("--out", type=Path, required=True, help="a new folder")
+    parser.add_argument("--recipe", help="a recipe file, or the name of a bundled one")
+    parser.add_argument("--vectors", help="a GloVe text file, or a spaCy model's name or folder")
+    parser.add_argument(
+        "--num-proc", type=positive, default=min(os.cpu_count() or 1, 8), help="processes to work with"
+    )
+    add_settings(parser, DataSettings)
+    return parser

@@ -1,0 +1,54 @@
+"""The model's sizes. The defaults are the paper's Table 2."""
+
+from typing import Any
+
+from huggingface_hub.dataclasses import strict
+from transformers import PreTrainedConfig
+
+from .storage_pgchat import check_format
+
+FORMAT_VERSION = 1
+IGNORED_LABEL = -100
+
+
+@strict
+class PGChatConfig(PreTrainedConfig):
+    """
+    Args:
+        vocab_size: Words that the model can generate, the four special tokens included.
+        embedding_table_size: Words with a stored vector; those past `vocab_size` can only be copied.
+            By default, `vocab_size`.
+        random_vector_std: Scale of the fixed random vector of any other word.
+        match_features: Tell each encoder which of its words also stand in the other source.
+        span_continuation: Learn an attention bonus for positions that continue the reply's last words.
+        dropout: On word vectors and on the decoder's output, in training.
+
+    The last three are not in the paper, and are off by default.
+    """
+
+    model_type = "pgchat"
+
+    vocab_size: int = 100_000
+    embedding_table_size: int | None = None
+    embedding_size: int = 300
+    hidden_size: int = 150
+    attention_size: int = 300
+    random_vector_std: float | int = 0.4
+    match_features: bool = False
+    span_continuation: bool = False
+    dropout: float | int = 0.0
+    pad_token_id: int = 0
+    unk_token_id: int = 1
+    bos_token_id: int = 2
+    eos_token_id: int = 3
+    is_encoder_decoder: bool = True
+    format_version: int = FORMAT_VERSION
+
+    def __post_init__(self, **kwargs: Any) -> None:
+        check_format(self.format_version, FORMAT_VERSION, "the checkpoint")
+        self.embedding_table_size = self.embedding_table_size or self.vocab_size
+        if self.embedding_table_size < self.vocab_size:
+            raise ValueError(
+                f"embedding_table_size ({self.embedding_table_size}) is below vocab_size ({self.vocab_size})"
+            )
+        super().__post_init__(**kwargs)

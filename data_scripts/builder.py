@@ -1,0 +1,113 @@
+"""What every corpus shares: keeping responses by length, retrieving facts and writing rows."""
+
+import json
+from abc import abstractmethod
+from collections import Counter
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import datasets
+
+from ..recipe_pgchat import DataSettings
+from ..retrieval.context import Context
+from ..retrieval.idf import IdfTable
+from ..retrieval.index import index_document
+from ..retrieval.words import split_words
+from .sample_files import Sample
+
+TRAIN, VALIDATION, TEST = "train", "validation", "test"
+
+# A row is itself a sample, whose document is the retrieved facts.
+FEATURES = datasets.Features(
+    {
+        "id": datasets.Value("string"),
+        "history": datasets.List(datasets.Value("string")),
+        "document": datasets.List(datasets.Value("string")),
+        "response": datasets.Value("string"),
+        "references": datasets.List(datasets.Value("string")),
+        "source_tokens": datasets.Value("int32"),
+    }
+)
+
+
+class Corpus:
+    """A source of samples, in shards that processes can read side by side."""
+
+    @abstractmethod
+    def shards(self, scratch: Path) -> dict[str, list[Any]]:
+        """Picklable shards by split. `scratch` is a folder that lasts until preparing ends."""
+
+    @abstractmethod
+    def samples(self, shard: Any, report: Counter[str]) -> Iterator[Sample]:
+        """Samples with lists for `history` and `document`. Whatever is left out is counted in `report`."""
+
+    def kept_samples(
+        self, split: str, shard: Any, settings: DataSettings, report: Counter[str]
+    ) -> Iterator[Sample]:
+        for sample in self.samples(shard, report):
+            if split != TEST:
+                length = len(split_words(sample["response"]))
+                if length < settings.min_response_tokens:
+                    report[f"dropped: response under {settings.min_response_tokens} tokens"] += 1
+                    continue
+                if length > settings.max_response_tokens:
+                    report[f"dropped: response over {settings.max_response_tokens} tokens"] += 1
+                    continue
+            report["kept"] += 1
+            yield sample
+
+
+class GroundedBuilder(datasets.GeneratorBasedBuilder):
+    """Writes a corpus with each turn's facts retrieved. Its cache is a new folder, so it is never stale."""
+
+    def __init__(
+        self,
+        corpus: Corpus,
+        shards: dict[str, list[Any]],
+        idf: IdfTable,
+        settings: DataSettings,
+        scratch: Path,
+    ) -> None:
+        self.corpus, self.shards, self.idf, self.settings = corpus, shards, idf, settings
+        self._reports = scratch / "reports"
+        self._reports.mkdir()
+        super().__init__(cache_dir=str(scratch / "cache"), dataset_name="pgchat", writer_batch_size=1000)
+
+    def report(self) -> dict[str, dict[str, int]]:
+        """What each split kept and dropped. Shards leave it in files, as they run in other processes."""
+        totals = {}
+        for split in self.shards:
+            parts = (Counter(json.loads(path.read_bytes())) for path in self._reports.glob(f"{split}-*"))
+            totals[split] = dict(sorted(sum(parts, Counter[str]()).items()))
+        return totals
+
+    def _info(self) -> datasets.DatasetInfo:
+        return datasets.DatasetInfo(features=FEATURES)
+
+    def _split_generators(self, dl_manager: datasets.DownloadManager) -> list[datasets.SplitGenerator]:
+        return [
+            datasets.SplitGenerator(split, gen_kwargs={"split": split, "numbers": list(range(len(shards)))})
+            for split, shards in self.shards.items()
+        ]
+
+    def _generate_examples(self, split: str, numbers: list[int]) -> Iterator[tuple[Any, Sample]]:
+        for number in numbers:
+            report: Counter[str] = Counter()
+            samples = self.corpus.kept_samples(split, self.shards[split][number], self.settings, report)
+            for row, sample in enumerate(samples):
+                yield f"{number}-{row}", self._row(sample)
+            (self._reports / f"{split}-{number}").write_text(json.dumps(report))
+
+    def _row(self, sample: Sample) -> Sample:
+        index = index_document(tuple(sample["document"]))
+        limits = self.settings.max_history_tokens, self.settings.max_fact_tokens
+        context = Context.retrieve(sample["history"], index, self.idf, *limits)
+        return {
+            "id": sample.get("id"),
+            "history": sample["history"],
+            "document": context.fact_texts,
+            "response": sample.get("response"),
+            "references": sample.get("references"),
+            "source_tokens": len(context.history_words) + sum(len(fact.words) for fact in context.facts),
+        }

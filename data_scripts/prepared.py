@@ -1,0 +1,124 @@
+"""A prepared dataset: how its folder is made and read.
+
+data/SPLIT-*.parquet   the rows, which `datasets.load_dataset(folder)` reads
+processor/             the vocabulary, the idf table and any pretrained vectors
+prepared.json          the format version, the settings, and what was kept and dropped
+"""
+
+import json
+import tempfile
+from collections import Counter
+from collections.abc import Iterator
+from concurrent.futures import ProcessPoolExecutor
+from contextlib import ExitStack
+from dataclasses import asdict
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import datasets
+import numpy as np
+import safetensors.numpy
+from tqdm import tqdm
+
+from ..processing_pgchat import PGChatProcessor
+from ..recipe_pgchat import DataSettings
+from ..storage_pgchat import check_format, refuse_to_overwrite, staged
+from .builder import TRAIN, Corpus, GroundedBuilder
+from .counting import WordCounts
+from .vectors import check_vector_source
+from .vocabulary import build_vocabulary
+
+FORMAT_VERSION = 1
+_MANIFEST = "prepared.json"
+_VECTORS = "processor/vectors.safetensors"
+
+
+def prepare(
+    corpus: Corpus, out: Path, settings: DataSettings, vectors: str | None = None, processes: int = 1
+) -> dict[str, Any]:
+    """Write the folder whole or not at all, and return its manifest."""
+    refuse_to_overwrite(out)
+    if vectors is not None:
+        check_vector_source(vectors)
+    with staged(out) as folder, tempfile.TemporaryDirectory(dir=folder.parent) as scratch_name:
+        scratch = Path(scratch_name)
+        shards = corpus.shards(scratch)
+        counts = _count_words(corpus, shards[TRAIN], settings, processes)
+        idf = counts.idf_table(settings.min_count)
+        tokenizer, table = build_vocabulary(counts, settings, vectors)
+        processor = PGChatProcessor(tokenizer, idf, settings.max_history_tokens, settings.max_fact_tokens)
+        processor.save_pretrained(folder / "processor")
+        if table is not None:
+            safetensors.numpy.save_file(table, folder / _VECTORS)
+        builder = GroundedBuilder(corpus, shards, idf, settings, scratch)
+        _write_rows(builder, scratch / "rows", folder / "data", processes)
+        manifest = {
+            "format_version": FORMAT_VERSION,
+            "settings": asdict(settings),
+            "generated_words": tokenizer.generated_size,
+            "pretrained_vectors": 0 if table is None else len(table["rows"]),
+            "splits": builder.report(),
+        }
+        (folder / _MANIFEST).write_text(json.dumps(manifest, indent=2) + "\n")
+    return manifest
+
+
+class PreparedData:
+    def __init__(self, folder: Path) -> None:
+        if not (folder / _MANIFEST).is_file():
+            raise FileNotFoundError(f"{folder} has no {_MANIFEST}; make the folder with `pgchat prepare`")
+        self.folder = folder
+        self.manifest = json.loads((folder / _MANIFEST).read_bytes())
+        check_format(self.manifest["format_version"], FORMAT_VERSION, str(folder))
+
+    def files(self, split: str) -> list[Path]:
+        if not (files := sorted(self.folder.glob(f"data/{split}-*.parquet"))):
+            raise ValueError(f"{self.folder} has no {split} rows")
+        return files
+
+    def split(self, split: str, cache: Path) -> datasets.Dataset:
+        return datasets.Dataset.from_parquet(list(map(str, self.files(split))), cache_dir=str(cache))
+
+    def processor(self) -> PGChatProcessor:
+        return PGChatProcessor.from_pretrained(self.folder / "processor")
+
+    def vectors(self) -> dict[str, np.ndarray] | None:
+        path = self.folder / _VECTORS
+        return safetensors.numpy.load_file(path) if self.manifest["pretrained_vectors"] else None
+
+
+def _count_words(corpus: Corpus, shards: list[Any], settings: DataSettings, processes: int) -> WordCounts:
+    total = WordCounts()
+    with ExitStack() as stack:
+        count = partial(_count_shard, corpus, settings)
+        parts: Iterator[WordCounts] = map(count, shards)
+        if min(processes, len(shards)) > 1:
+            parts = stack.enter_context(ProcessPoolExecutor(processes)).map(count, shards)
+        for part in tqdm(parts, "Counting words", len(shards), unit="shard", disable=None):
+            total.add(part)
+    if not total.samples:
+        raise ValueError(
+            "no training sample has a response of "
+            f"{settings.min_response_tokens} to {settings.max_response_tokens} tokens"
+        )
+    return total
+
+
+def _count_shard(corpus: Corpus, settings: DataSettings, shard: Any) -> WordCounts:
+    samples = corpus.kept_samples(TRAIN, shard, settings, Counter())
+    return WordCounts.of(samples, count_uncopied=settings.vocabulary_from == "uncopied")
+
+
+def _write_rows(builder: GroundedBuilder, scratch: Path, data: Path, processes: int) -> None:
+    try:
+        builder.download_and_prepare(
+            str(scratch), file_format="parquet", num_proc=processes if processes > 1 else None
+        )
+    except datasets.exceptions.DatasetGenerationError as error:
+        raise (error.__cause__ or error) from None
+    data.mkdir()
+    for split in builder.shards:
+        files = sorted(scratch.glob(f"*-{split}*.parquet"))
+        for number, file in enumerate(files):
+            file.replace(data / f"{split}-{number:05}-of-{len(files):05}.parquet")

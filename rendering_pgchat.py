@@ -1,0 +1,137 @@
+"""A reply's words to readable text, in spans that say where each piece came from."""
+
+import re
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+
+from spacy.lang.en.stop_words import STOP_WORDS
+
+from .retrieval.context import Context
+from .retrieval.sentences import SENTENCE_ENDS, Passage
+from .retrieval.words import single_spaced
+
+Span = dict[str, Any]
+
+# In the order of the model's modes.
+SOURCES = GENERATED, HISTORY, DOCUMENT = ("generated", "history", "document")
+
+_JOINS_PREVIOUS = re.compile(r"[.,;:!?%)\]}/…-]+|n'?t|'(s|m|d|re|ve|ll)?")
+_JOINS_NEXT = frozenset("([{$£€#/-")
+_SPLIT_WORDS = {("can", "not"), ("gon", "na"), ("got", "ta"), ("i", "m"), ("i", "ve")}
+_NEVER_NAMES = {"a", "an", "he", "in", "it", "she", "the", "they", "this"}
+
+
+class Location(NamedTuple):
+    """Where a source token stands: word `number` of `passage`, at `start:end` of the passage's text."""
+
+    passage: Passage
+    number: int
+    start: int
+    end: int
+
+
+@dataclass
+class Piece:
+    """One generated word, or a run of words copied from one passage."""
+
+    text: str
+    words: list[str]
+    source: str = GENERATED
+    place: dict[str, int] = field(default_factory=dict)
+
+
+def detokenize(words: Iterable[str]) -> str:
+    return "".join(span["text"] for span in _join([Piece(word, [word]) for word in words]))
+
+
+def render_spans(
+    words: Sequence[str], modes: Sequence[int], positions: Sequence[int], context: Context, listed: bool
+) -> list[Span]:
+    """Spans whose texts add up to the reply. `listed` says that the document was given as a list."""
+    texts = {HISTORY: context.turns, DOCUMENT: context.document.parts}
+    locations = {
+        HISTORY: _locate(context.history, context.turns, closed=True)[-len(context.history_words) :],
+        DOCUMENT: _locate(context.facts, context.document.parts, closed=False),
+    }
+    spellings = _spellings(locations, texts)
+    pieces: list[Piece] = []
+    previous = None
+    for word, mode, position in zip(words, modes, positions, strict=True):
+        source = SOURCES[mode]
+        here = None if source == GENERATED else locations[source][position]
+        if here is None:
+            pieces.append(Piece(spellings.get(word, word), [word]))
+        else:
+            if not (previous and previous.passage is here.passage and previous.number + 1 == here.number):
+                part = {"turn": here.passage.part} if source == HISTORY else {}
+                part |= {"index": here.passage.part} if source == DOCUMENT and listed else {}
+                pieces.append(Piece("", [], source, {**part, "start": here.start}))
+            piece = pieces[-1]
+            piece.words.append(word)
+            piece.place["end"] = here.end
+            piece.text = single_spaced(texts[source][here.passage.part][piece.place["start"] : here.end])
+        previous = here
+    return _join(pieces)
+
+
+def _locate(passages: list[Passage], texts: Sequence[str], closed: bool) -> list[Location | None]:
+    """One entry per source token; None for the end mark after each `closed` passage."""
+    locations: list[Location | None] = []
+    for passage in passages:
+        offsets = passage.offsets(texts)[: len(passage.words)]
+        locations += [Location(passage, number, *offset) for number, offset in enumerate(offsets)]
+        locations += [None] * closed
+    return locations
+
+
+def _spellings(
+    locations: dict[str, list[Location | None]], texts: dict[str, Sequence[str]]
+) -> dict[str, str]:
+    """How the sources spell the words that they always capitalise, which is how a generated name reads."""
+    spellings, ever_lower = {}, set()
+    for source, tokens in locations.items():
+        for passage, number, start, end in filter(None, tokens):
+            word, spelling = passage.words[number], texts[source][passage.part][start:end]
+            if spelling.islower():
+                ever_lower.add(word)
+            elif number > 0 and spelling.isalpha() and word not in STOP_WORDS:
+                spellings[word] = spelling
+    return {word: spelling for word, spelling in spellings.items() if word not in ever_lower}
+
+
+def _join(pieces: list[Piece]) -> list[Span]:
+    spans: list[Span] = []
+    written: list[str] = []
+    for piece in pieces:
+        if written and _needs_space(written, piece.words[0]):
+            _append(spans, " ", GENERATED, {})
+        _append(spans, _recase(piece, written), piece.source, piece.place)
+        written += piece.words
+    return spans
+
+
+def _append(spans: list[Span], text: str, source: str, place: dict[str, int]) -> None:
+    if source == GENERATED and spans and spans[-1]["source"] == GENERATED:
+        spans[-1]["text"] += text
+    else:
+        spans.append({"text": text, "source": source, **place})
+
+
+def _needs_space(written: list[str], word: str) -> bool:
+    if written.count('"') % 2 and '"' in (written[-1], word):
+        return False
+    joined = written[-1] in _JOINS_NEXT or (written[-1], word) in _SPLIT_WORDS
+    return not (joined or _JOINS_PREVIOUS.fullmatch(word))
+
+
+def _recase(piece: Piece, written: list[str]) -> str:
+    """Capitalise a sentence's first word and "I", and uncapitalise a "The" copied into mid-sentence."""
+    word, text = piece.words[0], piece.text
+    spelling = text[: len(word)]
+    last = next((word for word in reversed(written) if word not in ('"', "(", ")")), ".")
+    if last in SENTENCE_ENDS or word == "i":
+        return text[0].upper() + text[1:] if spelling.islower() and spelling.isalpha() else text
+    if spelling.istitle() and word in _NEVER_NAMES:
+        return text[0].lower() + text[1:]
+    return text

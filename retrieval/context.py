@@ -1,0 +1,49 @@
+"""What the model reads for one reply: the end of the history and the facts retrieved for it."""
+
+from dataclasses import dataclass
+from itertools import chain
+
+from .idf import IdfTable
+from .index import DocumentIndex
+from .sentences import Passage
+from .words import split_words
+
+# Closes each turn and each reply. Words are lower-cased, so no text can spell it.
+END_MARK = "</S>"
+
+
+@dataclass(frozen=True)
+class Context:
+    turns: list[str]
+    history: list[Passage]
+    history_words: list[str]
+    document: DocumentIndex
+    facts: list[Passage]
+
+    @classmethod
+    def retrieve(
+        cls, turns: list[str], document: DocumentIndex, idf: IdfTable, history_tokens: int, fact_tokens: int
+    ) -> "Context":
+        history = _last_turns(turns, history_tokens)
+        words = [word for turn in history for word in (*turn.words, END_MARK)][-history_tokens:]
+        return cls(turns, history, words, document, document.retrieve(words, idf, fact_tokens))
+
+    @property
+    def fact_words(self) -> list[str]:
+        return list(chain.from_iterable(fact.words for fact in self.facts))
+
+    @property
+    def fact_texts(self) -> list[str]:
+        return [self.document.text(fact) for fact in self.facts]
+
+
+def _last_turns(turns: list[str], tokens: int) -> list[Passage]:
+    """The fewest whole turns that hold the last `tokens` tokens."""
+    passages = []
+    for number in reversed(range(len(turns))):
+        if tokens <= 0:
+            break
+        if words := split_words(turns[number]):
+            passages.append(Passage(number, 0, len(turns[number]), words))
+            tokens -= len(words) + 1
+    return passages[::-1]

@@ -1,0 +1,58 @@
+"""Fact retrieval (Eq. 1)."""
+
+from collections.abc import Iterable
+from functools import cached_property, lru_cache
+from typing import Any
+
+import numpy as np
+from sklearn.feature_extraction.text import CountVectorizer
+
+from .idf import IdfTable
+from .sentences import Passage, split_sentences
+
+
+class DocumentIndex:
+    """A document, split and counted once for all the turns that ask about it."""
+
+    def __init__(self, parts: tuple[str, ...]) -> None:
+        self.parts = parts
+        self.sentences = split_sentences(parts)
+        self._lengths = np.array([len(sentence.words) for sentence in self.sentences], dtype=np.int64)
+
+    def similarity(self, history_words: Iterable[str], idf: IdfTable) -> np.ndarray:
+        """Eq. 1 for each sentence: the sum over the history's distinct words of idf times count."""
+        columns, counts = self._term_counts
+        shared = columns.keys() & history_words
+        weights = np.zeros(len(columns))
+        weights[[columns[word] for word in shared]] = [idf[word] for word in shared]
+        return counts @ weights
+
+    def retrieve(self, history_words: Iterable[str], idf: IdfTable, max_tokens: int) -> list[Passage]:
+        """The best sentences in page order. Ties go to the earlier one; the last one in is cut to fit."""
+        if self._lengths.sum() <= max_tokens:
+            return self.sentences
+        # Rounded, so that equal sums tie whatever order their terms were added in.
+        ranked = np.argsort(-self.similarity(history_words, idf).round(9), kind="stable")[:max_tokens]
+        lengths = self._lengths[ranked]
+        room = max_tokens - (lengths.cumsum() - lengths)
+        chosen = sorted(zip(ranked[room > 0].tolist(), room[room > 0].tolist(), strict=True))
+        return [self._cut(self.sentences[number], tokens) for number, tokens in chosen]
+
+    def text(self, sentence: Passage) -> str:
+        return self.parts[sentence.part][sentence.start : sentence.end].strip()
+
+    def _cut(self, sentence: Passage, tokens: int) -> Passage:
+        if len(sentence.words) <= tokens:
+            return sentence
+        end = sentence.offsets(self.parts)[tokens - 1][1]
+        return sentence._replace(end=end, words=sentence.words[:tokens])
+
+    @cached_property
+    def _term_counts(self) -> tuple[dict[str, int], Any]:
+        """Each word's column, and the sparse [sentences, words] counts."""
+        vectorizer = CountVectorizer(analyzer=lambda sentence: sentence.words, dtype=np.float64)
+        counts = vectorizer.fit_transform(self.sentences)
+        return vectorizer.vocabulary_, counts
+
+
+index_document = lru_cache(maxsize=8)(DocumentIndex)
