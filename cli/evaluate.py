@@ -1,0 +1,54 @@
+"""Score replies as the DSTC7 organisers did, and measure how grounded they are."""
+
+import argparse
+import json
+import sys
+from pathlib import Path
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "replies",
+        nargs="+",
+        type=Path,
+        metavar="REPLIES",
+        help="a .jsonl file from `pgchat generate`, or a DSTC7 submission",
+    )
+    parser.add_argument("--refs", type=Path, metavar="FILE", help="DSTC7's test.refs, matched by hash")
+    parser.add_argument("--keys", type=Path, metavar="FILE", help="score only these ids, one on each line")
+    parser.add_argument("--meteor-jar", type=Path, metavar="JAR", help="meteor-1.5.jar; needs Java")
+    parser.add_argument(
+        "--resamples",
+        type=int,
+        default=1000,
+        metavar="N",
+        help="bootstrap resamples; 0 for no intervals (default: %(default)s)",
+    )
+    parser.add_argument("--seed", type=int, default=0, help="seed of the resampling (default: %(default)s)")
+    parser.add_argument("--json", action="store_true", help="print every score, one object for each file")
+
+
+def run(args: argparse.Namespace) -> None:
+    from ..evaluation.reply_files import read_keys, read_references, read_replies
+    from ..evaluation.scoring import score_replies
+    from ..evaluation.table import render_table
+
+    references = read_references(args.refs) if args.refs else None
+    keys = read_keys(args.keys) if args.keys else None
+    stems_differ = len({path.stem for path in args.replies}) == len(args.replies)
+    systems = {
+        path.stem if stems_differ else str(path): score_replies(
+            read_replies(path, references, keys),
+            resamples=args.resamples,
+            seed=args.seed,
+            meteor_jar=args.meteor_jar,
+        )
+        for path in args.replies
+    }
+    if args.meteor_jar is None:
+        print("METEOR is left out; to include it, point --meteor-jar to meteor-1.5.jar.", file=sys.stderr)
+    if args.json:
+        for system, scores in systems.items():
+            print(json.dumps({"system": system, **scores}))
+    else:
+        print(render_table(systems))
