@@ -13,7 +13,13 @@ from .options import add_settings, positive
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     corpora = parser.add_subparsers(dest="corpus", required=True)
-    files = _add_corpus(corpora, "files", "your own sample files", "training sample files")
+    cmu_dog = _add_corpus(corpora, "cmu-dog", "CMU_DoG, chats about 30 films")
+    cmu_dog.add_argument("archive", type=Path, metavar="ARCHIVE", help="the zip file, or its unpacked folder")
+    cmu_dog.add_argument(
+        "--hold-out", nargs="+", default=[], metavar="FILM", help="films whose chats make up the test split"
+    )
+    files = _add_corpus(corpora, "files", "your own sample files")
+    files.add_argument("sources", nargs="+", type=Path, metavar="SOURCE", help="training sample files")
     files.add_argument(
         "--validation", nargs="+", type=Path, default=[], help="default: conversations held out of SOURCE"
     )
@@ -24,18 +30,24 @@ def run(args: argparse.Namespace) -> None:
     settings = Recipe.load(args.recipe).data.overridden(vars(args))
 
     from ..data_scripts.prepared import prepare
-    from ..data_scripts.user_files import UserFiles
 
-    corpus = UserFiles(args.sources, args.validation, args.test)
-    manifest = prepare(corpus, args.out, settings, args.vectors, args.num_proc)
+    manifest = prepare(_corpus(args), args.out, settings, args.vectors, args.num_proc)
     if args.vectors is None:
         print("No --vectors were given, so every word gets a fixed random vector.", file=sys.stderr)
     print(json.dumps(manifest, indent=2))
 
 
-def _add_corpus(corpora: Any, name: str, about: str, sources: str) -> argparse.ArgumentParser:
+def _corpus(args: argparse.Namespace) -> Any:
+    from ..data_scripts.cmu_dog import CmuDog
+    from ..data_scripts.user_files import UserFiles
+
+    if args.corpus == "cmu-dog":
+        return CmuDog(args.archive, args.hold_out)
+    return UserFiles(args.sources, args.validation, args.test)
+
+
+def _add_corpus(corpora: Any, name: str, about: str) -> argparse.ArgumentParser:
     parser = corpora.add_parser(name, help=about, description=f"Prepare {about}.")
-    parser.add_argument("sources", nargs="+", type=Path, metavar="SOURCE", help=sources)
     parser.add_argument("--out", type=Path, required=True, help="a new folder")
     parser.add_argument("--recipe", help="a recipe file, or the name of a bundled one")
     parser.add_argument("--vectors", help="a GloVe text file, or a spaCy model's name or folder")

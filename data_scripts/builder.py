@@ -1,6 +1,7 @@
 """What every corpus shares: keeping responses by length, retrieving facts and writing rows."""
 
 import json
+import sys
 from abc import abstractmethod
 from collections import Counter
 from collections.abc import Iterator
@@ -89,7 +90,16 @@ class GroundedBuilder(datasets.GeneratorBasedBuilder):
         return [
             datasets.SplitGenerator(split, gen_kwargs={"split": split, "numbers": list(range(len(shards)))})
             for split, shards in self.shards.items()
+            if shards
         ]
+
+    def _prepare_split(self, split_generator: datasets.SplitGenerator, **options: Any) -> None:
+        if split_generator.name == TEST:
+            # One file, so that one `pgchat generate` run decodes it all.
+            options.update(num_proc=None, max_shard_size=sys.maxsize)
+        elif options.get("num_proc"):
+            options["num_proc"] = min(options["num_proc"], len(split_generator.gen_kwargs["numbers"]))
+        super()._prepare_split(split_generator, **options)
 
     def _generate_examples(self, split: str, numbers: list[int]) -> Iterator[tuple[Any, Sample]]:
         for number in numbers:
