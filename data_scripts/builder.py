@@ -41,7 +41,10 @@ class Corpus:
 
     @abstractmethod
     def samples(self, shard: Any, report: Counter[str]) -> Iterator[Sample]:
-        """Samples with lists for `history` and `document`. Whatever is left out is counted in `report`."""
+        """Samples with lists for `history` and `document`, and optionally `DocumentIndex`'s `linked`.
+
+        Whatever is left out is counted in `report`.
+        """
 
     def kept_samples(
         self, split: str, shard: Any, settings: DataSettings, report: Counter[str]
@@ -56,6 +59,8 @@ class Corpus:
                     report[f"dropped: response over {settings.max_response_tokens} tokens"] += 1
                     continue
             report["kept"] += 1
+            if not any(sample["document"]):
+                report["kept with no document"] += 1
             yield sample
 
 
@@ -80,7 +85,7 @@ class GroundedBuilder(datasets.GeneratorBasedBuilder):
         totals = {}
         for split in self.shards:
             parts = (Counter(json.loads(path.read_bytes())) for path in self._reports.glob(f"{split}-*"))
-            totals[split] = dict(sorted(sum(parts, Counter[str]()).items()))
+            totals[split] = {"kept": 0} | dict(sorted(sum(parts, Counter[str]()).items()))
         return totals
 
     def _info(self) -> datasets.DatasetInfo:
@@ -101,6 +106,13 @@ class GroundedBuilder(datasets.GeneratorBasedBuilder):
             options["num_proc"] = min(options["num_proc"], len(split_generator.gen_kwargs["numbers"]))
         super()._prepare_split(split_generator, **options)
 
+    def _prepare_split_single(self, **job: Any) -> Iterator[Any]:
+        """Raises the corpus's own error: the cause of `datasets`' wrapper is lost between processes."""
+        try:
+            yield from super()._prepare_split_single(**job)
+        except datasets.exceptions.DatasetGenerationError as error:
+            raise (error.__cause__ or error) from None
+
     def _generate_examples(self, split: str, numbers: list[int]) -> Iterator[tuple[Any, Sample]]:
         for number in numbers:
             report: Counter[str] = Counter()
@@ -110,7 +122,7 @@ class GroundedBuilder(datasets.GeneratorBasedBuilder):
             (self._reports / f"{split}-{number}").write_text(json.dumps(report))
 
     def _row(self, sample: Sample) -> Sample:
-        index = index_document(tuple(sample["document"]))
+        index = index_document(tuple(sample["document"]), sample.get("linked", range(0)))
         limits = self.settings.max_history_tokens, self.settings.max_fact_tokens
         context = Context.retrieve(sample["history"], index, self.idf, *limits)
         return {

@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass, field
+from itertools import chain
 
 from ..retrieval.idf import IdfTable
 from ..retrieval.index import index_document
@@ -24,7 +25,7 @@ class WordCounts:
     def of(cls, samples: Iterable[Sample], count_uncopied: bool) -> "WordCounts":
         counts = cls()
         seen_documents: set[int] = set()
-        previous_turns: set[str] = set()
+        seen_turns: set[int] = set()
         for sample in samples:
             counts.samples += 1
             document, response = tuple(sample["document"]), split_words(sample["response"])
@@ -32,13 +33,15 @@ class WordCounts:
                 seen_documents.add(key)
                 counts._add_document(document)
             for turn in sample["history"]:
-                if turn not in previous_turns:
+                if (key := hash(turn)) not in seen_turns:
+                    seen_turns.add(key)
                     counts.words.update(split_words(turn))
-            previous_turns = {*sample["history"], sample["response"]}
+            seen_turns.add(hash(sample["response"]))
             counts.words.update(response)
             if count_uncopied:
-                copyable = set(split_words(" ".join([*sample["history"], *document])))
-                counts.uncopied.update(word for word in response if word not in copyable)
+                uncopied = set(response) - index_document(document).words
+                uncopied.difference_update(*map(split_words, sample["history"]))
+                counts.uncopied.update(word for word in response if word in uncopied)
         return counts
 
     def add(self, other: "WordCounts") -> None:
@@ -53,10 +56,10 @@ class WordCounts:
         return IdfTable(self.sentences, {word: self.sentences_with_word[word] for word in common})
 
     def _add_document(self, parts: tuple[str, ...]) -> None:
-        sentences = index_document(parts).sentences
+        sentences = [sentence.words for sentence in index_document(parts).sentences]
         self.sentences += len(sentences)
-        self.words.update(word for sentence in sentences for word in sentence.words)
-        self.sentences_with_word.update(word for sentence in sentences for word in set(sentence.words))
+        self.words.update(chain.from_iterable(sentences))
+        self.sentences_with_word.update(chain.from_iterable(map(set, sentences)))
 
 
 def commonest(counts: Counter[str], min_count: int) -> list[str]:

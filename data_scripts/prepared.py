@@ -6,11 +6,12 @@ prepared.json          the format version, the settings, and what was kept and d
 """
 
 import json
+import sys
 import tempfile
 from collections import Counter
 from collections.abc import Iterator
 from concurrent.futures import ProcessPoolExecutor
-from contextlib import ExitStack
+from contextlib import ExitStack, contextmanager
 from dataclasses import asdict
 from functools import partial
 from pathlib import Path
@@ -19,10 +20,12 @@ from typing import Any
 import datasets
 import numpy as np
 import safetensors.numpy
+from pyarrow.parquet import read_metadata
 from tqdm import tqdm
 
 from ..processing_pgchat import PGChatProcessor
 from ..recipe_pgchat import DataSettings
+from ..retrieval.idf import IdfTable
 from ..storage_pgchat import check_format, refuse_to_overwrite, staged
 from .builder import TRAIN, Corpus, GroundedBuilder
 from .counting import WordCounts
@@ -44,20 +47,16 @@ def prepare(
     with staged(out) as folder, tempfile.TemporaryDirectory(dir=folder.parent) as scratch_name:
         scratch = Path(scratch_name)
         shards = corpus.shards(scratch)
-        counts = _count_words(corpus, shards[TRAIN], settings, processes)
-        idf = counts.idf_table(settings.min_count)
-        tokenizer, table = build_vocabulary(counts, settings, vectors)
-        processor = PGChatProcessor(tokenizer, idf, settings.max_history_tokens, settings.max_fact_tokens)
-        processor.save_pretrained(folder / "processor")
-        if table is not None:
-            safetensors.numpy.save_file(table, folder / _VECTORS)
+        # Nothing here keeps the counts or the vectors, so their memory is free for the second pass.
+        idf, sizes = _write_processor(
+            _count_words(corpus, shards[TRAIN], settings, processes), settings, vectors, folder
+        )
         builder = GroundedBuilder(corpus, shards, idf, settings, scratch)
         _write_rows(builder, scratch / "rows", folder / "data", processes)
         manifest = {
             "format_version": FORMAT_VERSION,
             "settings": asdict(settings),
-            "generated_words": tokenizer.generated_size,
-            "pretrained_vectors": 0 if table is None else len(table["rows"]),
+            **sizes,
             "splits": builder.report(),
         }
         (folder / _MANIFEST).write_text(json.dumps(manifest, indent=2) + "\n")
@@ -78,7 +77,8 @@ class PreparedData:
         return files
 
     def split(self, split: str, cache: Path) -> datasets.Dataset:
-        return datasets.Dataset.from_parquet(list(map(str, self.files(split))), cache_dir=str(cache))
+        with _progress_only_on_a_terminal():
+            return datasets.Dataset.from_parquet(list(map(str, self.files(split))), cache_dir=str(cache))
 
     def processor(self) -> PGChatProcessor:
         return PGChatProcessor.from_pretrained(self.folder / "processor")
@@ -110,15 +110,35 @@ def _count_shard(corpus: Corpus, settings: DataSettings, shard: Any) -> WordCoun
     return WordCounts.of(samples, count_uncopied=settings.vocabulary_from == "uncopied")
 
 
+def _write_processor(
+    counts: WordCounts, settings: DataSettings, vectors: str | None, folder: Path
+) -> tuple[IdfTable, dict[str, int]]:
+    idf = counts.idf_table(settings.min_count)
+    tokenizer, table = build_vocabulary(counts, settings, vectors)
+    processor = PGChatProcessor(tokenizer, idf, settings.max_history_tokens, settings.max_fact_tokens)
+    processor.save_pretrained(folder / "processor")
+    if table is not None:
+        # `save_file` would make a file that only its owner can read.
+        (folder / _VECTORS).write_bytes(safetensors.numpy.save(table))
+    with_vectors = 0 if table is None else len(table["rows"])
+    return idf, {"generated_words": tokenizer.generated_size, "pretrained_vectors": with_vectors}
+
+
+@contextmanager
+def _progress_only_on_a_terminal() -> Iterator[None]:
+    with ExitStack() as stack:
+        if not (sys.stderr.isatty() or datasets.are_progress_bars_disabled()):
+            datasets.disable_progress_bars()
+            stack.callback(datasets.enable_progress_bars)
+        yield
+
+
+@_progress_only_on_a_terminal()
 def _write_rows(builder: GroundedBuilder, scratch: Path, data: Path, processes: int) -> None:
-    try:
-        builder.download_and_prepare(
-            str(scratch), file_format="parquet", num_proc=processes if processes > 1 else None
-        )
-    except datasets.exceptions.DatasetGenerationError as error:
-        raise (error.__cause__ or error) from None
+    builder.download_and_prepare(str(scratch), file_format="parquet", num_proc=processes)
     data.mkdir()
     for split in builder.shards:
-        files = sorted(scratch.glob(f"*-{split}*.parquet"))
+        # `load_dataset` fails on a split with no rows.
+        files = [file for file in sorted(scratch.glob(f"*-{split}*.parquet")) if read_metadata(file).num_rows]
         for number, file in enumerate(files):
             file.replace(data / f"{split}-{number:05}-of-{len(files):05}.parquet")

@@ -1,6 +1,7 @@
 """Users' own sample files as a corpus."""
 
 import hashlib
+import json
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -39,16 +40,14 @@ class UserFiles(Corpus):
         }
 
     def samples(self, shard: FileShard, report: Counter[str]) -> Iterator[Sample]:
-        for row in read_samples(shard.path, ("history",) if shard.split == TEST else ("history", "response")):
+        required = ("history",) if shard.split == TEST else ("history", "response")
+        for number, row in enumerate(read_samples(shard.path, required), start=1):
             if shard.held_out and (_conversation(row) in shard.held_out) != (shard.split == VALIDATION):
                 continue
-            yield {
-                "id": None if row.get("id") is None else str(row["id"]),
-                "history": history_turns(row["history"]),
-                "document": document_parts(row.get("document")),
-                "response": row.get("response"),
-                "references": row.get("references"),
-            }
+            try:
+                yield _sample(row)
+            except ValueError as error:
+                raise ValueError(f"{shard.path}, row {number}: {error}") from error
 
     def _held_out_conversations(self) -> frozenset[bytes]:
         rows = (row for path in self.train for row in read_samples(path, ("history", "response")))
@@ -65,6 +64,23 @@ class UserFiles(Corpus):
                 held_out.append(conversation)
                 room -= sizes[conversation]
         return frozenset(held_out or [min(sizes, key=sizes.__getitem__)])
+
+
+def _sample(row: Sample) -> Sample:
+    references = row.get("references")
+    references = [references] if isinstance(references, str) else references
+    if not (isinstance(references, list | None) and all(isinstance(text, str) for text in references or [])):
+        raise ValueError(f"`references` must be a list of texts, not {references!r}")
+    sample = {
+        "id": None if row.get("id") is None else str(row["id"]),
+        "history": history_turns(row["history"]),
+        "document": document_parts(row.get("document")),
+        "response": row.get("response"),
+        "references": references,
+    }
+    # JSON can spell half of a surrogate pair and Parquet cannot; here the error still has its row.
+    json.dumps(sample, ensure_ascii=False).encode()
+    return sample
 
 
 def _conversation(row: Sample) -> bytes:

@@ -1,11 +1,13 @@
 """The vocabulary and the embedding table of a training set."""
 
+from collections import Counter
+
 import numpy as np
 
 from ..recipe_pgchat import DataSettings
 from ..tokenization_pgchat import SPECIAL_TOKENS, PGChatTokenizer
 from .counting import WordCounts, commonest
-from .vectors import read_vectors
+from .vectors import WordVectors
 
 
 def build_vocabulary(
@@ -22,14 +24,22 @@ def build_vocabulary(
     if vector_source is None:
         return PGChatTokenizer(words=generated), None
     size = max(settings.embedding_table_size - specials, len(generated))
-    vectors = read_vectors(vector_source, counts.words, spare=size)
-    with_vectors = [word for word in commonest(counts.words, 1) if word in vectors]
-    words = list(dict.fromkeys([*generated, *with_vectors, *vectors]))[:size]
+    vectors = WordVectors(vector_source)
+    seen, spare = set(), dict[str, None]()
+    for word in vectors.words():
+        if word in counts.words:
+            seen.add(word)
+        elif len(spare) < size and word.isalpha():
+            spare[word] = None
+    if not seen:
+        raise ValueError(f"{vector_source} has no vector for any word of the training text")
+    with_vectors = commonest(Counter({word: counts.words[word] for word in seen}), 1)
+    words = list(dict.fromkeys([*generated, *with_vectors, *spare]))[:size]
     tokenizer = PGChatTokenizer(words=words, generated_size=specials + len(generated))
-    rows = [row for row, word in enumerate(tokenizer.words) if word in vectors]
+    rows = [row for row, word in enumerate(tokenizer.words) if word in seen or word in spare]
     if not rows:
         raise ValueError(f"{vector_source} has no vector for any word of the vocabulary")
     return tokenizer, {
         "rows": np.array(rows),
-        "vectors": np.stack([vectors[tokenizer.words[row]] for row in rows]),
+        "vectors": vectors.read([tokenizer.words[row] for row in rows]),
     }

@@ -10,14 +10,25 @@ from sklearn.feature_extraction.text import CountVectorizer
 from .idf import IdfTable
 from .sentences import Passage, split_sentences
 
+_LINKED_SHARE = 0.2
+
 
 class DocumentIndex:
-    """A document, split and counted once for all the turns that ask about it."""
+    """A document, split and counted once for all the turns that ask about it.
 
-    def __init__(self, parts: tuple[str, ...]) -> None:
+    `linked` numbers the parts that the conversation points to, such as a URL's anchor. Their sentences
+    that start within a fifth of the retrieved tokens are taken ahead of all others.
+    """
+
+    def __init__(self, parts: tuple[str, ...], linked: range = range(0)) -> None:
         self.parts = parts
         self.sentences = split_sentences(parts)
         self._lengths = np.array([len(sentence.words) for sentence in self.sentences], dtype=np.int64)
+        self._linked = [number for number, sentence in enumerate(self.sentences) if sentence.part in linked]
+
+    @cached_property
+    def words(self) -> set[str]:
+        return set().union(*(sentence.words for sentence in self.sentences))
 
     def similarity(self, history_words: Iterable[str], idf: IdfTable) -> np.ndarray:
         """Eq. 1 for each sentence: the sum over the history's distinct words of idf times count."""
@@ -32,14 +43,23 @@ class DocumentIndex:
         if self._lengths.sum() <= max_tokens:
             return self.sentences
         # Rounded, so that equal sums tie whatever order their terms were added in.
-        ranked = np.argsort(-self.similarity(history_words, idf).round(9), kind="stable")[:max_tokens]
-        lengths = self._lengths[ranked]
-        room = max_tokens - (lengths.cumsum() - lengths)
+        scores = self.similarity(history_words, idf).round(9)
+        if self._linked:
+            scores[np.compress(self._starts(self._linked) < _LINKED_SHARE * max_tokens, self._linked)] = (
+                np.inf
+            )
+        ranked = np.argsort(-scores, kind="stable")[:max_tokens]
+        room = max_tokens - self._starts(ranked)
         chosen = sorted(zip(ranked[room > 0].tolist(), room[room > 0].tolist(), strict=True))
         return [self._cut(self.sentences[number], tokens) for number, tokens in chosen]
 
     def text(self, sentence: Passage) -> str:
         return self.parts[sentence.part][sentence.start : sentence.end].strip()
+
+    def _starts(self, numbers: list[int] | np.ndarray) -> np.ndarray:
+        """The tokens ahead of each of these sentences, were they laid end to end."""
+        lengths = self._lengths[numbers]
+        return lengths.cumsum() - lengths
 
     def _cut(self, sentence: Passage, tokens: int) -> Passage:
         if len(sentence.words) <= tokens:
