@@ -13,6 +13,18 @@ from .options import add_settings, positive
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     corpora = parser.add_subparsers(dest="corpus", required=True)
+    dstc7 = _add_corpus(corpora, "dstc7", "DSTC7 Track 2, Reddit threads about web pages", recipe="paper")
+    dstc7.add_argument(
+        "sources",
+        nargs="*",
+        type=Path,
+        metavar="SOURCE",
+        help="*.convos.txt and *.facts.txt, or their folders",
+    )
+    for split in ("train", "validation", "test"):
+        dstc7.add_argument(
+            f"--{split}", nargs="+", type=Path, default=[], help=f"{split} files, whatever their names"
+        )
     cmu_dog = _add_corpus(corpora, "cmu-dog", "CMU_DoG, chats about 30 films")
     cmu_dog.add_argument("archive", type=Path, metavar="ARCHIVE", help="the zip file, or its unpacked folder")
     cmu_dog.add_argument(
@@ -39,17 +51,22 @@ def run(args: argparse.Namespace) -> None:
 
 def _corpus(args: argparse.Namespace) -> Any:
     from ..data_scripts.cmu_dog import CmuDog
+    from ..data_scripts.dstc7 import Dstc7
     from ..data_scripts.user_files import UserFiles
 
+    if args.corpus == "dstc7":
+        return Dstc7(args.sources, args.train, args.validation, args.test)
     if args.corpus == "cmu-dog":
         return CmuDog(args.archive, args.hold_out)
     return UserFiles(args.sources, args.validation, args.test)
 
 
-def _add_corpus(corpora: Any, name: str, about: str) -> argparse.ArgumentParser:
+def _add_corpus(corpora: Any, name: str, about: str, recipe: str | None = None) -> argparse.ArgumentParser:
     parser = corpora.add_parser(name, help=about, description=f"Prepare {about}.")
     parser.add_argument("--out", type=Path, required=True, help="a new folder")
-    parser.add_argument("--recipe", help="a recipe file, or the name of a bundled one")
+    parser.add_argument(
+        "--recipe", default=recipe, help="a recipe file, or the name of a bundled one (default: %(default)s)"
+    )
     parser.add_argument("--vectors", help="a GloVe text file, or a spaCy model's name or folder")
     parser.add_argument(
         "--num-proc", type=positive, default=min(os.cpu_count() or 1, 8), help="processes to work with"

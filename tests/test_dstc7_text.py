@@ -1,0 +1,41 @@
+import pytest
+
+from pgchat.data_scripts.dstc7_text import context_turns, mend
+from pgchat.retrieval.sentences import split_sentences
+
+
+def sentences(text):
+    return [sentence.words for sentence in split_sentences([text])]
+
+
+@pytest.mark.parametrize(
+    ("spaced", "ordinary"),
+    [
+        ("i do n't know . it 's late ! is it ?", "I don't know. It's late! Is it?"),
+        ("i 'm sure we 've won , and they 'll pay .", "I'm sure we've won, and they'll pay."),
+        ("ohio ' s mayor doesn ’ t swim .", "Ohio's mayor doesn't swim."),
+        ("the u . s . navy met dr . lee . he left .", "The U.S. Navy met Dr. Lee. He left."),
+        ("j . k . ames vs . john f . ward at 5 p . m . today", "J.K. Ames vs. John F. Ward at 5 p.m. today"),
+        ("it cost 3.5 million . see ' the sea ' now .", "It cost 3.5 million. See 'The Sea' now."),
+    ],
+)
+def test_mended_text_reads_as_ordinary_text_does(spaced, ordinary):
+    assert sentences(mend(spaced)) == sentences(ordinary)
+
+
+def test_the_word_i_is_not_an_initial():
+    assert sentences(mend("so do i . go on")) == [["so", "do", "i", "."], ["go", "on"]]
+
+
+@pytest.mark.parametrize(
+    ("context", "turns"),
+    [
+        ("START", []),
+        ("START EOS a title EOS eos is a goddess", ["a title", "eos is a goddess"]),
+        ("... cut off EOS ... well", ["cut off", "... well"]),
+        ("... EOS one EOS EOS two EOS", ["one", "two"]),
+        ("no marks", ["no marks"]),
+    ],
+)
+def test_context_marks_are_not_text(context, turns):
+    assert context_turns(context) == turns
