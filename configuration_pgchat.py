@@ -21,9 +21,8 @@ class PGChatConfig(PreTrainedConfig):
         random_vector_std: Scale of the fixed random vector of any other word.
         match_features: Tell each encoder which of its words also stand in the other source.
         span_continuation: Learn an attention bonus for positions that continue the reply's last words.
-        dropout: On word vectors and on the decoder's output, in training.
 
-    The last three are not in the paper, and are off by default.
+    The last two are not in the paper, and are off by default.
     """
 
     model_type = "pgchat"
@@ -36,7 +35,6 @@ class PGChatConfig(PreTrainedConfig):
     random_vector_std: float | int = 0.4
     match_features: bool = False
     span_continuation: bool = False
-    dropout: float | int = 0.0
     pad_token_id: int = 0
     unk_token_id: int = 1
     bos_token_id: int = 2

@@ -1,0 +1,78 @@
+"""What K-means sees of a hypothesis."""
+
+from collections.abc import Callable
+
+import torch
+from torch import Tensor
+
+from .candidates import Candidates
+from .kmeans import Points
+
+# tokens [batch, n] -> vectors [batch, n, size]
+Embed = Callable[[Tensor], Tensor]
+# (tokens [batch, n, length], a mask of the same shape that is False for padding) -> [batch, n, size]
+FeatureFunction = Callable[[Tensor, Tensor], Tensor]
+
+
+class Features:
+    """A caller's own features, computed afresh from each candidate's tokens."""
+
+    def __init__(self, function: FeatureFunction) -> None:
+        self.function = function
+
+    def of_candidates(self, written: Tensor, candidates: Candidates) -> Points:
+        """`written` is the hypotheses' tokens so far, [batch, beams, length]."""
+        tokens = extended(written, candidates)
+        return self.of_replies(tokens, torch.ones_like(tokens, dtype=torch.bool))
+
+    def of_replies(self, tokens: Tensor, mask: Tensor) -> Points:
+        return Points.dense(self.function(tokens, mask))
+
+    def advance(self, kept: Candidates) -> None:
+        """Told which candidates became the next hypotheses."""
+
+
+class MeanEmbedding(Features):
+    """The paper's feature. Candidates are all one length, so their sums cluster as their means do."""
+
+    def __init__(self, embed: Embed) -> None:
+        super().__init__(self._means)
+        self.embed = embed
+        self.sums: Tensor | None = None  # [batch, beams, size]
+
+    def of_candidates(self, written: Tensor, candidates: Candidates) -> Points:
+        words, word_numbers = _distinct(candidates.tokens)
+        if self.sums is None:
+            return Points(self._vectors(words), word_numbers[:, None])
+        parts = torch.stack([candidates.parents, word_numbers + self.sums.shape[1]], 1)
+        return Points(torch.cat([self.sums, self._vectors(words)], 1), parts)
+
+    def advance(self, kept: Candidates) -> None:
+        vectors = self._vectors(kept.tokens)
+        self.sums = vectors if self.sums is None else take_rows(self.sums, kept.parents) + vectors
+
+    def _vectors(self, tokens: Tensor) -> Tensor:
+        vectors = self.embed(tokens)
+        return vectors.to(torch.promote_types(vectors.dtype, torch.float32))
+
+    def _means(self, tokens: Tensor, mask: Tensor) -> Tensor:
+        vectors = self._vectors(tokens.flatten(1)).view(*tokens.shape, -1)
+        weights = mask.to(vectors.dtype)[..., None, :]
+        return (weights / weights.sum(-1, keepdim=True).clamp(min=1) @ vectors)[..., 0, :]
+
+
+def take_rows(table: Tensor, rows: Tensor) -> Tensor:
+    """[batch, n, size] and [batch, m] -> [batch, m, size]"""
+    return table.gather(1, rows[..., None].expand(-1, -1, table.shape[2]))
+
+
+def extended(sequences: Tensor, candidates: Candidates) -> Tensor:
+    return torch.cat([take_rows(sequences, candidates.parents), candidates.tokens[..., None]], -1)
+
+
+def _distinct(tokens: Tensor) -> tuple[Tensor, Tensor]:
+    """(words, numbers) with `words.gather(1, numbers) == tokens`, and few words where that is cheap."""
+    if not tokens.is_cpu or tokens.shape[1] <= 256:
+        return tokens, torch.arange(tokens.shape[1], device=tokens.device).expand_as(tokens)
+    words, numbers = zip(*(row.unique(sorted=False, return_inverse=True) for row in tokens), strict=True)
+    return torch.nn.utils.rnn.pad_sequence(list(words), batch_first=True), torch.stack(numbers)

@@ -1,0 +1,63 @@
+"""Lloyd's K-means, batched, on the device that holds the points."""
+
+from typing import NamedTuple
+
+import torch
+from torch import Tensor
+
+MAX_ROUNDS = 10
+
+
+class Points(NamedTuple):
+    """Point i is the sum of the rows `parts[:, :, i]` of `basis`.
+
+    A candidate is its parent's words plus one more, so 5,000 of them need only a few hundred rows,
+    and both of Lloyd's steps can work on those.
+    """
+
+    basis: Tensor  # [batch, rows, size]
+    parts: Tensor  # [batch, terms, points]
+
+    @classmethod
+    def dense(cls, features: Tensor) -> "Points":
+        return cls(
+            features, torch.arange(features.shape[1], device=features.device).expand(len(features), 1, -1)
+        )
+
+
+def kmeans(points: Points, present: Tensor, clusters: int) -> Tensor:
+    """Each point's cluster [batch, points], starting from the first points as centroids.
+
+    Points that are not `present` must come last; they move no centroid. An emptied cluster stays put.
+    """
+    basis = points.basis.to(torch.promote_types(points.basis.dtype, torch.float32))
+    (batch, rows, _), terms = basis.shape, points.parts.shape[1]
+    clusters = min(clusters, present.shape[1])
+    # Rows of the batch's bases laid end to end: [terms, batch, points].
+    parts = (points.parts + rows * torch.arange(batch, device=basis.device)[:, None, None]).transpose(0, 1)
+    centroids = torch.nn.functional.embedding(parts[..., :clusters], basis.flatten(0, 1)).sum(0)
+    # Reordered words give equal centroids, and rounding must not choose between those: the first wins.
+    nudge = 64 * torch.finfo(basis.dtype).eps * centroids.square().sum(-1).amax(-1, keepdim=True)
+    handicaps = (nudge * torch.arange(clusters, device=basis.device)).masked_fill(
+        ~present[:, :clusters], torch.inf
+    )
+    bags, cells = parts.flatten(1).T.contiguous(), parts * clusters
+    weights = present.to(basis.dtype).expand(terms, -1, -1).flatten()
+
+    def nearest(centroids: Tensor) -> Tensor:
+        """|x - c|^2 = |x|^2 - 2 x.c + |c|^2, and the first term is the same for every c."""
+        constants = (centroids.square().sum(-1) + handicaps)[:, None] / terms
+        by_row = torch.baddbmm(constants, basis, centroids.mT, alpha=-2).flatten(0, 1)
+        return torch.nn.functional.embedding_bag(bags, by_row, mode="sum").min(-1).indices.view(batch, -1)
+
+    labels = nearest(centroids)
+    for _ in range(MAX_ROUNDS):
+        uses = basis.new_zeros(batch * rows * clusters).scatter_add_(0, (cells + labels).flatten(), weights)
+        uses = uses.view(batch, rows, clusters).mT
+        sizes = uses.sum(-1, keepdim=True) / terms
+        centroids = (uses @ basis / sizes).where(sizes > 0, centroids)
+        previous, labels = labels, nearest(centroids)
+        # Further rounds would change nothing, but on a GPU asking costs more than they do.
+        if labels.is_cpu and torch.equal(labels, previous):
+            break
+    return labels

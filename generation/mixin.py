@@ -1,0 +1,230 @@
+"""`generate` for a model whose beam search is Algorithm 1."""
+
+import copy
+from dataclasses import dataclass
+from typing import Any, Protocol
+
+import torch
+from torch import Tensor
+from transformers import GenerationConfig, GenerationMixin, LogitsProcessorList, StoppingCriteriaList
+from transformers.generation import EosTokenCriteria, MaxLengthCriteria
+from transformers.utils import ModelOutput
+
+from .features import Features, MeanEmbedding
+from .logits_process import RepeatAndUnknownBan
+from .pruning import prune_by_quota
+from .search import SearchSettings, search
+from .settings import is_setting, resolve, settings_of
+
+
+@dataclass
+class NBest(ModelOutput):
+    """The replies of all samples, one to a row. Fewer come back than were asked for if fewer exist.
+
+    sequences: [rows, 1 + steps], from the start mark, padded.
+    sequences_scores: Log-probability over length ** length_penalty; [rows].
+    sample_indices: The sample that each row answers; [rows].
+    token_log_probs, modes, positions: As in the model's output, for each token; [rows, steps].
+    scores, logits, beam_indices: As in transformers, with `output_scores` or `output_logits`.
+    """
+
+    sequences: Tensor | None = None
+    sequences_scores: Tensor | None = None
+    sample_indices: Tensor | None = None
+    token_log_probs: Tensor | None = None
+    modes: Tensor | None = None
+    positions: Tensor | None = None
+    scores: tuple[Tensor, ...] | None = None
+    logits: tuple[Tensor, ...] | None = None
+    beam_indices: Tensor | None = None
+
+
+class Stepper(Protocol):
+    """A model's side of one search."""
+
+    def __call__(self, sequences: Tensor, rows: Tensor | None) -> Tensor:
+        """A `StepFunction`. The next call may overwrite the result."""
+
+    def embed(self, tokens: Tensor) -> Tensor:
+        """An `Embed`."""
+
+    def trace(self, tokens: Tensor, beams: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+        """Log-probability, mode and position of each of `tokens` [batch, n, steps], written from `beams`."""
+
+
+class ClusterGenerationMixin(GenerationMixin):
+    """Beam search is Algorithm 1. Greedy search and sampling are transformers' own, under the same bans.
+
+    `generate` also takes `num_clusters`, `candidate_pool`, `candidate_features` and `pruning_rule`.
+    """
+
+    def _stepper(self, encoder_outputs: Any, config: GenerationConfig) -> Stepper:
+        raise NotImplementedError
+
+    def _prepare_generation_config(
+        self, generation_config: GenerationConfig | None, **kwargs: Any
+    ) -> tuple[GenerationConfig, dict[str, Any]]:
+        asked = {} if generation_config is None else settings_of(generation_config)
+        asked |= {name: kwargs.pop(name) for name in list(kwargs) if is_setting(name)}
+        values = resolve(settings_of(self.generation_config), asked)
+        config = GenerationConfig()
+        # Set directly, so that transformers warns of no stored value that has yielded; `update` checks them.
+        vars(config).update(config._get_default_generation_params() | values)
+        config.update(watermarking_config=values.get("watermarking_config"))
+        if config.output_attentions or config.output_hidden_states:
+            raise ValueError("generate returns no attentions or hidden states; see `modes` and `positions`")
+        return config, kwargs
+
+    def _get_logits_processor(
+        self, generation_config: GenerationConfig, **kwargs: Any
+    ) -> LogitsProcessorList:
+        ban = RepeatAndUnknownBan(
+            generation_config.no_repeat_ngram_size,
+            [self.config.unk_token_id, self.config.pad_token_id, self.config.bos_token_id],
+            _end_tokens(generation_config),
+            generation_config.min_length,
+            in_place=not generation_config.output_logits,
+        )
+        rest = copy.copy(generation_config)
+        rest.no_repeat_ngram_size = rest.min_length = rest.min_new_tokens = 0
+        return LogitsProcessorList([ban, *super()._get_logits_processor(generation_config=rest, **kwargs)])
+
+    def _expand_inputs_for_generation(
+        self, expand_size: int, is_encoder_decoder: bool, input_ids: Tensor, **model_kwargs: Any
+    ) -> tuple[Tensor, dict[str, Any]]:
+        """The encoder's output is never copied: a sample's hypotheses all read the same row."""
+        return input_ids.repeat_interleave(expand_size, 0), model_kwargs
+
+    def _beam_search(
+        self,
+        input_ids: Tensor,
+        logits_processor: LogitsProcessorList,
+        stopping_criteria: StoppingCriteriaList,
+        generation_config: GenerationConfig,
+        **kwargs: Any,
+    ) -> NBest | Tensor:
+        config = generation_config
+        if config.do_sample:
+            outputs = super()._beam_search(input_ids, logits_processor, stopping_criteria, config, **kwargs)
+            return self._traced(outputs, input_ids.shape[1], config, kwargs["encoder_outputs"])
+        stepper = self._stepper(kwargs["encoder_outputs"], config)
+        scores: list[Tensor] = []
+        logits: list[Tensor] = []
+
+        def step(sequences: Tensor, rows: Tensor | None) -> Tensor:
+            log_probs = stepper(sequences, rows)
+            if config.output_logits:
+                logits.append(log_probs.clone())
+            log_probs = logits_processor(sequences, log_probs)
+            if config.output_scores:
+                scores.append(log_probs.clone())
+            return log_probs
+
+        # The search knows the end mark and the length limit itself.
+        criteria = StoppingCriteriaList(
+            criterion
+            for criterion in stopping_criteria
+            if not (type(criterion) is MaxLengthCriteria and criterion.max_length == config.max_length)
+            and not (
+                type(criterion) is EosTokenCriteria and criterion.eos_token_id is config._eos_token_tensor
+            )
+        )
+        own_features = getattr(config, "candidate_features", None)
+        prompt_length = input_ids.shape[1]
+        with torch.inference_mode():
+            replies = search(
+                step,
+                input_ids[:: config.num_beams],
+                Features(own_features) if own_features else MeanEmbedding(stepper.embed),
+                _search_settings(config, prompt_length),
+                getattr(config, "pruning_rule", prune_by_quota),
+                (lambda sequences: criteria(sequences, tuple(scores))) if criteria else None,
+            )
+            if config.return_dict_in_generate:
+                traces = stepper.trace(replies.sequences[..., prompt_length:], replies.beams)
+        found = replies.scores > -torch.inf
+        steps = int((replies.beams[found] >= 0).sum(1).max())
+        sequences = replies.sequences[found][:, : prompt_length + steps]
+        if not config.return_dict_in_generate:
+            return sequences
+        samples, beams = found.nonzero()[:, 0], replies.beams[found][:, :steps]
+        return NBest(
+            sequences,
+            replies.scores[found],
+            samples,
+            *(trace[found][:, :steps] for trace in traces),
+            scores=tuple(scores) or None,
+            logits=tuple(logits) or None,
+            beam_indices=(beams + samples[:, None] * config.num_beams).where(beams >= 0, -1),
+        )
+
+    def _sample(
+        self,
+        input_ids: Tensor,
+        logits_processor: LogitsProcessorList,
+        stopping_criteria: StoppingCriteriaList,
+        generation_config: GenerationConfig,
+        **kwargs: Any,
+    ) -> NBest | Tensor:
+        outputs = super()._sample(input_ids, logits_processor, stopping_criteria, generation_config, **kwargs)
+        return self._traced(outputs, input_ids.shape[1], generation_config, kwargs["encoder_outputs"])
+
+    def _traced(
+        self, outputs: Any, prompt_length: int, config: GenerationConfig, encoded: Any
+    ) -> NBest | Tensor:
+        """Scores and sources for what transformers decoded, from one teacher-forced pass."""
+        if isinstance(outputs, Tensor):
+            return outputs
+        sequences = outputs.sequences
+        # Beam sampling pads with the end mark.
+        ends = torch.isin(sequences, sequences.new_tensor(_end_tokens(config)))
+        ends[:, :prompt_length] = False
+        sequences = sequences.masked_fill(ends.cumsum(1) > ends.long(), config.pad_token_id)
+        forced = self(encoder_outputs=encoded, labels=sequences[:, 1:])
+        traces = [forced[name][:, prompt_length - 1 :] for name in ("token_log_probs", "modes", "positions")]
+        lengths = (sequences[:, prompt_length:] != config.pad_token_id).sum(1).clamp(min=1)
+        return NBest(
+            sequences,
+            traces[0].sum(1) / lengths**config.length_penalty,
+            torch.arange(len(sequences), device=sequences.device) // config.num_return_sequences,
+            *traces,
+            scores=outputs.scores,
+            logits=outputs.logits,
+            beam_indices=outputs.get("beam_indices"),
+        )
+
+    def compute_transition_scores(
+        self,
+        sequences: Tensor,
+        scores: tuple[Tensor, ...],
+        beam_indices: Tensor | None = None,
+        normalize_logits: bool = False,
+    ) -> Tensor:
+        """As in transformers, whose version misreads scores that are wider than the vocabulary."""
+        if beam_indices is None:
+            beam_indices = torch.arange(len(sequences), device=sequences.device)[:, None].expand(
+                -1, len(scores)
+            )
+        tokens = sequences[:, -beam_indices.shape[1] :]
+        steps = [
+            (table.log_softmax(-1) if normalize_logits else table)[rows, chosen]
+            for table, rows, chosen in zip(scores, beam_indices.T, tokens.T, strict=False)
+        ]
+        return torch.stack(steps, 1).masked_fill(beam_indices < 0, 0)
+
+
+def _end_tokens(config: GenerationConfig) -> list[int]:
+    return [] if config._eos_token_tensor is None else config._eos_token_tensor.tolist()
+
+
+def _search_settings(config: GenerationConfig, prompt_length: int) -> SearchSettings:
+    return SearchSettings(
+        num_beams=config.num_beams,
+        num_clusters=config.num_clusters,
+        candidate_pool=config.candidate_pool,
+        max_new_tokens=config.max_length - prompt_length,
+        end_token_ids=_end_tokens(config),
+        pad_token_id=config.pad_token_id,
+        length_penalty=config.length_penalty,
+        num_return_sequences=config.num_return_sequences,
+    )

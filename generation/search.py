@@ -1,0 +1,173 @@
+"""Algorithm 1: beam search with K-means, batched over samples and beams."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import torch
+from torch import Tensor
+
+from .candidates import Candidates, extend
+from .features import Features, extended, take_rows
+from .kmeans import kmeans
+from .pruning import PruningRule, prune_by_quota, take_in_turn
+
+# (sequences [batch * beams, length], the previous step's row that each continues, or None at first)
+# -> scores of the next token, [batch * beams, width]
+StepFunction = Callable[[Tensor, Tensor | None], Tensor]
+# sequences [n, length] -> whether each must stop, [n]
+StopFunction = Callable[[Tensor], Tensor]
+
+# On a GPU, asking whether every sample is done stalls the queue, so it is asked this seldom.
+_STEPS_BETWEEN_GPU_CHECKS = 8
+
+
+@dataclass(frozen=True)
+class SearchSettings:
+    num_beams: int
+    num_clusters: int
+    candidate_pool: str
+    max_new_tokens: int
+    end_token_ids: Sequence[int]
+    pad_token_id: int
+    length_penalty: float = 0.0
+    num_return_sequences: int = 1
+
+
+class Hypotheses(NamedTuple):
+    """A score of -inf marks an empty place."""
+
+    scores: Tensor  # [batch, n]
+    sequences: Tensor  # [batch, n, prompt + steps]
+    beams: Tensor  # [batch, n, steps]: the beam that each token extended, and -1 for padding
+
+    def extended(self, candidates: Candidates) -> "Hypotheses":
+        beams = extended(self.beams, candidates._replace(tokens=candidates.parents))
+        return Hypotheses(candidates.scores, extended(self.sequences, candidates), beams)
+
+    def select(self, places: Tensor) -> "Hypotheses":
+        return Hypotheses(
+            self.scores.gather(1, places), take_rows(self.sequences, places), take_rows(self.beams, places)
+        )
+
+
+def search(
+    step: StepFunction,
+    prompts: Tensor,
+    features: Features,
+    settings: SearchSettings,
+    prune: PruningRule = prune_by_quota,
+    must_stop: StopFunction | None = None,
+) -> Hypotheses:
+    """Continue `prompts` [batch, length], and return each one's `num_return_sequences` best."""
+    (batch, prompt_length), beams, device = prompts.shape, settings.num_beams, prompts.device
+    end_tokens = torch.tensor(settings.end_token_ids, dtype=torch.long, device=device)
+    first_rows = torch.arange(batch, device=device)[:, None] * beams
+    # "Candidates C initialized with start symbol": one hypothesis, and the other places empty.
+    scores = torch.full((batch, beams), -torch.inf, device=device)
+    scores[:, 0] = 0
+    live = Hypotheses(scores, prompts[:, None].expand(-1, beams, -1), prompts.new_empty(batch, beams, 0))
+    finished: list[Hypotheses] = []  # R
+    finished_counts = prompts.new_zeros(batch, 1)
+    rows = None
+    pool = settings.candidate_pool
+    if settings.num_clusters == 1 and prune is prune_by_quota:
+        pool = "global"  # the same survivors from fewer candidates
+    pool_size = max(2, 1 + len(end_tokens)) * beams
+
+    def finish(replies: Hypotheses) -> None:
+        penalty = max(1, replies.beams.shape[2]) ** settings.length_penalty
+        finished.append(replies._replace(scores=replies.scores / penalty))
+        finished_counts.add_((replies.scores > -torch.inf).sum(1, keepdim=True))
+
+    for length in range(1, settings.max_new_tokens + 1):
+        token_scores = step(live.sequences.flatten(0, 1), rows).unflatten(0, (batch, beams))
+        started = beams if length > 1 else 1
+        candidates = extend(token_scores[:, :started], live.scores[:, :started], pool_size, pool)
+
+        stuck = (candidates.scores[:, :1] == -torch.inf) & (finished_counts == 0)
+        if not stuck.is_cpu or stuck.any():
+            # Every next token is banned and nothing has ended, so the replies are what there is so far.
+            finish(live._replace(scores=live.scores.masked_fill(~stuck, -torch.inf)))
+
+        # "Perform K-means over extended candidates"
+        clusters = torch.zeros_like(candidates.tokens)
+        if settings.num_clusters > 1:
+            points = features.of_candidates(live.sequences[..., prompt_length:], candidates)
+            clusters = kmeans(points, candidates.scores > -torch.inf, settings.num_clusters)
+
+        ended = (candidates.tokens[..., None] == end_tokens).any(-1) | (length == settings.max_new_tokens)
+        if must_stop is not None:
+            ended |= must_stop(extended(live.sequences, candidates).flatten(0, 1)).view_as(ended)
+        if not ended.is_cpu or ended.any():
+            # "Put candidates with end symbol in R", if their cluster keeps them.
+            places = prune(candidates.scores, clusters, beams, settings.num_clusters)
+            chosen = _without(candidates.select(places), ~ended.gather(1, places))
+            finish(live.extended(chosen))
+            candidates = _without(candidates, ended | (finished_counts >= beams))
+
+        # "Put incomplete candidates in C_new". Those that ended have freed their places.
+        kept = _filled(
+            candidates.select(prune(candidates.scores, clusters, beams, settings.num_clusters)), beams
+        )
+        if (ended.is_cpu or length % _STEPS_BETWEEN_GPU_CHECKS == 0) and not (kept.scores > -torch.inf).any():
+            break
+        if settings.num_clusters > 1:
+            features.advance(kept)
+        live, rows = live.extended(kept), (first_rows + kept.parents).flatten()
+    return _best_finished(finished, prompt_length, features, settings)
+
+
+def _without(candidates: Candidates, unwanted: Tensor) -> Candidates:
+    return candidates._replace(scores=candidates.scores.masked_fill(unwanted, -torch.inf))
+
+
+def _filled(candidates: Candidates, beams: int) -> Candidates:
+    """Logits processors expect `beams` rows for each sample, so a shortfall is made up with empty places."""
+    missing = beams - candidates.scores.shape[1]
+    if missing < 0:
+        raise ValueError(
+            f"the pruning rule kept {candidates.scores.shape[1]} candidates, but num_beams is {beams}"
+        )
+    if not missing:
+        return candidates
+    fills = (-torch.inf, 0, 0)
+    return Candidates(
+        *(
+            torch.nn.functional.pad(part, (0, missing), value=fill)
+            for part, fill in zip(candidates, fills, strict=True)
+        )
+    )
+
+
+def _best_finished(
+    finished: list[Hypotheses], prompt_length: int, features: Features, settings: SearchSettings
+) -> Hypotheses:
+    """Algorithm 1's "Sort R". With clusters, the replies returned are the clusters' best in turn."""
+    if (
+        not any((part.scores > -torch.inf).any() for part in reversed(finished))
+        or not finished[-1].beams.shape[2]
+    ):
+        raise ValueError("the decoding settings allow no reply at all")
+    steps = finished[-1].beams.shape[2]
+
+    def padded(tensors: list[Tensor], length: int, fill: int) -> Tensor:
+        return torch.cat(
+            [torch.nn.functional.pad(part, (0, length - part.shape[2]), value=fill) for part in tensors], 1
+        )
+
+    replies = Hypotheses(
+        torch.cat([part.scores for part in finished], 1),
+        padded([part.sequences for part in finished], prompt_length + steps, settings.pad_token_id),
+        padded([part.beams for part in finished], steps, -1),
+    )
+    replies = replies.select(
+        replies.scores.argsort(dim=1, descending=True, stable=True)[:, : settings.num_beams]
+    )
+    clusters = torch.zeros_like(replies.scores, dtype=torch.long)
+    if settings.num_clusters > 1 and settings.num_return_sequences > 1:
+        points = features.of_replies(replies.sequences[..., prompt_length:], replies.beams >= 0)
+        clusters = kmeans(points, replies.scores > -torch.inf, settings.num_clusters)
+    return replies.select(
+        take_in_turn(replies.scores, clusters, settings.num_return_sequences, settings.num_clusters)
+    )

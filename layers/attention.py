@@ -1,0 +1,45 @@
+"""Attention over one source: Eq. 3 to 5 for the history, Eq. 6 to 8 for the facts."""
+
+import torch
+from torch import Tensor, nn
+
+from .additive import additive_energies
+from .sources import IMPOSSIBLE, NO_WORD, Source
+
+# How many of the reply's last tokens span continuation looks at.
+RECENT_TOKENS = 3
+
+
+class Attention(nn.Module):
+    def __init__(self, hidden_size: int, attention_size: int, span_continuation: bool) -> None:
+        super().__init__()
+        self.key = nn.Linear(2 * hidden_size, attention_size, bias=False)  # W_h
+        self.query = nn.Linear(hidden_size, attention_size)  # W_r and b
+        self.energy = nn.Linear(attention_size, 1, bias=False)  # v
+        self.continuation = nn.Linear(hidden_size, RECENT_TOKENS) if span_continuation else None
+
+    def forward(
+        self, source: Source, states: Tensor, recent: Tensor, state_counts: Tensor | None = None
+    ) -> tuple[Tensor, Tensor]:
+        """Log attention weights [batch, n, tokens] and contexts [batch, n, 2 * hidden].
+
+        states: [batch, n, hidden], for n steps or hypotheses; recent: [batch, n, RECENT_TOKENS], oldest first
+        """
+        queries, vector = self.query(states), self.energy.weight[0]
+        energies = additive_energies(source.keys, queries, vector, source.lengths, state_counts)  # Eq. 3, 6
+        energies = energies.to(torch.promote_types(energies.dtype, torch.float32))
+        if self.continuation is not None:
+            energies = energies + _continuation_bonus(self.continuation(states), source.ids, recent)
+        padding = (source.ids == NO_WORD)[:, None]
+        log_weights = energies.masked_fill(padding, IMPOSSIBLE).log_softmax(-1)  # Eq. 4, 7
+        return log_weights, log_weights.exp().to(source.memory.dtype) @ source.memory  # Eq. 5, 8
+
+
+def _continuation_bonus(bonuses: Tensor, ids: Tensor, recent: Tensor) -> Tensor:
+    """A position earns `bonuses[..., k - 1]` if the k tokens before it are the reply's last k."""
+    before = nn.functional.pad(ids, (RECENT_TOKENS, 0), value=NO_WORD)
+    total, continues = bonuses.new_zeros(()), torch.ones_like(ids[:, None], dtype=torch.bool)
+    for back in range(1, RECENT_TOKENS + 1):
+        continues = continues & (before[:, None, RECENT_TOKENS - back : -back] == recent[..., -back, None])
+        total = total + continues * bonuses[..., back - 1, None]
+    return total

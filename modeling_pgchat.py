@@ -1,0 +1,289 @@
+"""The pointer-generator of Tam et al.: two encoders, two attentions and a three-mode mixture."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+from transformers import GenerationConfig, PreTrainedModel
+from transformers.utils import ModelOutput
+
+from .configuration_pgchat import IGNORED_LABEL, PGChatConfig
+from .decoding_pgchat import PointerStepper
+from .generation.mixin import ClusterGenerationMixin
+from .generation.settings import stored_config
+from .layers.attention import RECENT_TOKENS, Attention
+from .layers.embeddings import WordVectors
+from .layers.encoder import BiLSTM
+from .layers.likelihood import reply_loss
+from .layers.mixture import Reading, add_copying, attribute, copy_shares
+from .layers.precision import native_autocast
+from .layers.sources import IMPOSSIBLE, NO_WORD, DecoderState, Encoded, Source, stands_in, words_first
+
+
+@dataclass
+class PGChatOutput(ModelOutput):
+    """
+    loss: Mean negative log-probability of the labels.
+    logits: Log Pr(w) of Eq. 10, [rows, steps, vocabulary + copy-only words]. They take a gigabyte for a
+        batch of the paper's size, so with `labels` they come only if `output_logits=True`.
+    token_log_probs: Of each label, [rows, steps]; 0 where it is ignored.
+    modes: The mode that gave each label most probability: 0 generate, 1 history, 2 facts.
+    positions: Where in that source the label was copied from, or -1.
+    """
+
+    loss: Tensor | None = None
+    logits: Tensor | None = None
+    token_log_probs: Tensor | None = None
+    modes: Tensor | None = None
+    positions: Tensor | None = None
+    cache: DecoderState | None = None
+
+
+class PGChatModel(PreTrainedModel, ClusterGenerationMixin):
+    """Pr(R | H, F) of Eq. 2, with the history in `input_ids` and the facts in `fact_ids`.
+
+    Id `vocab_size + i` is a sample's i-th copy-only word. `copy_word_ids[:, i]` names its vector; without
+    that argument the id itself does.
+    """
+
+    config: PGChatConfig
+    config_class = PGChatConfig
+    base_model_prefix = "pgchat"
+    _input_embed_layer = "embeddings"
+
+    def __init__(self, config: PGChatConfig) -> None:
+        super().__init__(config)
+        embedding, hidden = config.embedding_size, config.hidden_size
+        rows = config.embedding_table_size or config.vocab_size
+        self.embeddings = WordVectors(rows, embedding, config.random_vector_std)
+        self.history_encoder = BiLSTM(embedding + config.match_features, hidden)
+        self.fact_encoder = BiLSTM(embedding + config.match_features, hidden)
+        self.bridge = nn.Linear(2 * hidden, 2 * hidden)
+        self.reply_lstm = nn.LSTM(embedding, hidden, batch_first=True)
+        self.history_attention = Attention(hidden, config.attention_size, config.span_continuation)
+        self.fact_attention = Attention(hidden, config.attention_size, config.span_continuation)
+        self.mode = nn.Linear(5 * hidden + embedding, 3)
+        self.generator = nn.Linear(hidden, config.vocab_size, bias=False)  # W_g
+        self.store_decoding_settings({})
+        self.post_init()
+
+    def store_decoding_settings(self, settings: Mapping[str, Any]) -> None:
+        """Make `generation_config` the paper's settings, changed by `settings`."""
+        tokens = {
+            name: getattr(self.config, name) for name in ("bos_token_id", "eos_token_id", "pad_token_id")
+        }
+        self.generation_config = stored_config({**tokens, **settings})
+
+    def _init_weights(self, module: nn.Module) -> None:
+        if isinstance(module, nn.Linear | nn.LSTM | WordVectors):
+            module.reset_parameters()
+
+    def forward(
+        self,
+        input_ids: Tensor | None = None,
+        attention_mask: Tensor | None = None,
+        fact_ids: Tensor | None = None,
+        fact_mask: Tensor | None = None,
+        copy_word_ids: Tensor | None = None,
+        labels: Tensor | None = None,
+        decoder_input_ids: Tensor | None = None,
+        encoder_outputs: Encoded | None = None,
+        cache: DecoderState | None = None,
+        output_logits: bool = False,
+        return_dict: bool = True,
+    ) -> PGChatOutput | tuple[Any, ...]:
+        """`labels` end with the end mark and are padded with -100. Without a mask, id 0 is padding.
+
+        `labels` or `decoder_input_ids` may hold several consecutive rows for each sample.
+        """
+        with native_autocast(self.device):
+            if (encoded := encoder_outputs) is None:
+                encoded = self.encode(input_ids, attention_mask, fact_ids, fact_mask, copy_word_ids)
+            targets = None if labels is None else self._targets(labels, encoded)
+            if decoder_input_ids is None:
+                if targets is None:
+                    raise ValueError("give `labels` or `decoder_input_ids`; to get a reply, call `generate`")
+                decoder_input_ids = nn.functional.pad(targets[:, :-1], (1, 0), value=self.config.bos_token_id)
+                decoder_input_ids = decoder_input_ids.clamp(min=0)
+            with_logits = targets is None or output_logits
+            counts = None
+            if targets is not None and not with_logits:
+                scored = (targets != IGNORED_LABEL).view(len(encoded.ids), -1)
+                counts = (scored * torch.arange(1, scored.shape[1] + 1, device=self.device)).amax(1)
+            reading, cache = self.decode(encoded, decoder_input_ids, cache, counts)
+            fields = {} if targets is None else self._score(reading, encoded, targets)
+            if with_logits:
+                fields["logits"] = self._log_probs(reading, encoded).reshape(*decoder_input_ids.shape, -1)
+        output = PGChatOutput(**fields, cache=cache if targets is None else None)
+        return output if return_dict else output.to_tuple()
+
+    def encode(
+        self,
+        input_ids: Tensor | None,
+        attention_mask: Tensor | None = None,
+        fact_ids: Tensor | None = None,
+        fact_mask: Tensor | None = None,
+        copy_word_ids: Tensor | None = None,
+    ) -> Encoded:
+        if input_ids is None:
+            raise ValueError("`input_ids`, the history, is missing; an empty history has no columns")
+        fact_ids = input_ids[:, :0] if fact_ids is None else fact_ids
+        if len(fact_ids) != len(input_ids):
+            raise ValueError(f"`input_ids` has {len(input_ids)} rows but `fact_ids` has {len(fact_ids)}")
+        size, padding = self.config.vocab_size, self.config.pad_token_id
+        history_ids, history_positions = words_first(input_ids, attention_mask, padding)
+        fact_ids, fact_positions = words_first(fact_ids, fact_mask, padding)
+        if copy_word_ids is None:
+            width = max(size, int(history_ids.max()) + 1, int(fact_ids.max()) + 1)
+            copy_word_ids = torch.arange(size, width, device=self.device).expand(len(input_ids), -1)
+        history = self._encode_source(
+            self.history_encoder,
+            self.history_attention,
+            history_ids,
+            history_positions,
+            fact_ids,
+            copy_word_ids,
+        )
+        facts = self._encode_source(
+            self.fact_encoder, self.fact_attention, fact_ids, fact_positions, history_ids, copy_word_ids
+        )
+        # The bridge: each direction's final state, which stand at the history's last and first tokens.
+        forwards, backwards = history.memory.chunk(2, -1)
+        last = forwards[torch.arange(len(forwards), device=self.device), (history.lengths - 1).clamp(min=0)]
+        hidden, cell = self.bridge(torch.cat([last, backwards[:, 0]], -1)).chunk(2, -1)
+        width = size + copy_word_ids.shape[1]
+        return Encoded(history, facts, (hidden, cell), self.embeddings(copy_word_ids), width)
+
+    def _encode_source(
+        self,
+        encoder: BiLSTM,
+        attention: Attention,
+        ids: Tensor,
+        positions: Tensor,
+        other_ids: Tensor,
+        copy_word_ids: Tensor,
+    ) -> Source:
+        size, words = self.config.vocab_size, ids.clamp(min=0)
+        if copy_word_ids.shape[1]:
+            words = words.where(words < size, copy_word_ids.gather(1, (words - size).clamp(min=0)))
+        matched = stands_in(ids, other_ids) if self.config.match_features else 0
+        distinct, words = (2 * words + matched).unique(return_inverse=True)
+        vectors = self.embeddings(distinct // 2)
+        if self.config.match_features:
+            # As long as a whole word vector is, or the encoder takes far longer to notice it.
+            flags = (distinct % 2).to(vectors.dtype) * (
+                self.config.random_vector_std * self.config.embedding_size**0.5
+            )
+            vectors = torch.cat([vectors, flags[:, None]], -1)
+        lengths = (ids != NO_WORD).sum(1)
+        memory = encoder(vectors, words, lengths)
+        return Source(ids, positions, lengths, memory, attention.key(memory))
+
+    def embed(self, encoded: Encoded, tokens: Tensor) -> Tensor:
+        """Vectors [batch, n, embedding] of `tokens` [batch, n], copy-only words included."""
+        size = self.config.vocab_size
+        vectors = nn.functional.embedding(tokens.clamp(max=size - 1), self.embeddings.weight)
+        if encoded.width == size:
+            return vectors
+        first_slots = torch.arange(len(tokens), device=tokens.device)[:, None] * (encoded.width - size)
+        slots = first_slots + tokens.clamp(size, encoded.width - 1) - size
+        copied = nn.functional.embedding(slots, encoded.copy_vectors.flatten(0, 1))
+        return vectors.where((tokens < size)[..., None], copied)
+
+    def decode(
+        self, encoded: Encoded, tokens: Tensor, state: DecoderState | None, counts: Tensor | None = None
+    ) -> tuple[Reading, DecoderState]:
+        """Feed `tokens` [rows, steps] to the decoder. Each sample's rows and steps become the reading's n.
+
+        Only each sample's first `counts` readings need be right.
+        """
+        batch = len(encoded.ids)
+        if state is None:
+            hidden, cell = (part.repeat_interleave(len(tokens) // batch, 0) for part in encoded.first_state)
+            state = DecoderState(hidden, cell, tokens.new_full((len(tokens), RECENT_TOKENS), IGNORED_LABEL))
+        inputs = self.embed(encoded, tokens.reshape(batch, -1))  # x_t
+        states, hidden, cell = self._run_lstm(inputs.view(*tokens.shape, -1), state)
+        states = states.reshape(batch, -1, self.config.hidden_size)  # h_t
+        seen = torch.cat([state.recent[:, 1:], tokens], 1)
+        recent = seen.unfold(1, RECENT_TOKENS, 1).reshape(batch, -1, RECENT_TOKENS)
+
+        on_history, history_context = self.history_attention(encoded.history, states, recent, counts)
+        on_facts, fact_context = self.fact_attention(encoded.facts, states, recent, counts)
+        mode_logits = self.mode(torch.cat([fact_context, history_context, states, inputs], -1))
+        log_modes = (
+            mode_logits.to(on_facts.dtype).masked_fill(encoded.empty_modes, IMPOSSIBLE).log_softmax(-1)
+        )  # Eq. 9
+        log_copy = torch.cat([log_modes[..., 1:2] + on_history, log_modes[..., 2:3] + on_facts], -1)
+        return Reading(states, log_modes[..., 0], log_copy), DecoderState(
+            hidden, cell, seen[:, -RECENT_TOKENS:]
+        )
+
+    def _run_lstm(self, inputs: Tensor, state: DecoderState) -> tuple[Tensor, Tensor, Tensor]:
+        hidden, cell = state.hidden.to(inputs.dtype), state.cell.to(inputs.dtype)
+        if inputs.shape[1] == 1:
+            # The sequence kernel repacks its weights on every call, which one step cannot repay.
+            hidden, cell = torch.lstm_cell(inputs[:, 0], (hidden, cell), *self.reply_lstm.parameters())
+            return hidden, hidden, cell
+        states, (hidden, cell) = self.reply_lstm(inputs, (hidden[None].contiguous(), cell[None].contiguous()))
+        return states, hidden[0], cell[0]
+
+    def _targets(self, labels: Tensor, encoded: Encoded) -> Tensor:
+        """A label that no mode can produce becomes UNK, and padding is ignored."""
+        copyable = stands_in(labels.reshape(len(encoded.ids), -1), encoded.ids).view_as(labels)
+        targets = labels.where((labels < self.config.vocab_size) | copyable, self.config.unk_token_id)
+        return targets.masked_fill(labels == self.config.pad_token_id, IGNORED_LABEL)
+
+    def _score(self, reading: Reading, encoded: Encoded, targets: Tensor) -> dict[str, Tensor]:
+        """Eq. 10 for the targets alone."""
+        tokens = targets.view(len(encoded.ids), -1)
+        scored = tokens != IGNORED_LABEL
+        copied, positions = copy_shares(reading, encoded, tokens)
+        total, generated = reply_loss(
+            reading.states[scored],
+            self.generator.weight,
+            tokens[scored],
+            reading.log_generate[scored],
+            copied[scored].logsumexp(-1),
+        )
+        generated = generated.new_zeros(tokens.shape).masked_scatter(scored, generated)
+        log_probs, modes, positions = (
+            part.view_as(targets) for part in attribute(generated, copied, positions)
+        )
+        loss = total / scored.sum().clamp(min=1)
+        return {"loss": loss, "token_log_probs": log_probs, "modes": modes, "positions": positions}
+
+    def _log_probs(self, reading: Reading, encoded: Encoded) -> Tensor:
+        """Eq. 10 for every word: [batch, n, width]."""
+        logits = self.generator(reading.states).to(reading.log_copy.dtype)
+        generated = logits.log_softmax(-1) + reading.log_generate[..., None]
+        copy_only = encoded.width + 1 - self.config.vocab_size
+        return add_copying(nn.functional.pad(generated, (0, copy_only), value=-torch.inf), reading, encoded)
+
+    # What `generate` asks of a model.
+
+    def _stepper(self, encoder_outputs: Encoded, config: GenerationConfig) -> PointerStepper:
+        return PointerStepper(
+            encoder_outputs, self.decode, self.embed, self.generator.weight, config.num_beams
+        )
+
+    def _prepare_text_encoder_decoder_kwargs_for_generation(
+        self, inputs_tensor: Tensor, model_kwargs: dict[str, Any], **_: Any
+    ) -> dict[str, Any]:
+        names = ("attention_mask", "fact_ids", "fact_mask", "copy_word_ids")
+        sources = {name: model_kwargs.pop(name, None) for name in names}
+        return {**model_kwargs, "encoder_outputs": self.encode(inputs_tensor, **sources)}
+
+    def prepare_inputs_for_generation(
+        self, input_ids: Tensor, encoder_outputs: Encoded, cache: DecoderState | None = None, **kwargs: Any
+    ) -> dict[str, Any]:
+        unread = input_ids if cache is None else input_ids[:, -1:]
+        return {"decoder_input_ids": unread, "encoder_outputs": encoder_outputs, "cache": cache}
+
+    def _reorder_cache(self, cache: DecoderState, beam_indices: Tensor) -> DecoderState:
+        return cache.select(beam_indices)
+
+    @classmethod
+    def _supports_default_dynamic_cache(cls) -> bool:
+        return False

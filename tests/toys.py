@@ -1,0 +1,73 @@
+"""Small seeded models and inputs."""
+
+import json
+import random
+
+import torch
+
+from pgchat import PGChatConfig, PGChatModel
+
+VOCAB = 24
+
+
+def toy_model(seed=0, scale=3.0, dtype=torch.float64, **config):
+    """`scale` sharpens the random weights, which would otherwise find every word equally likely."""
+    torch.manual_seed(seed)
+    sizes = {"vocab_size": VOCAB, "embedding_size": 6, "hidden_size": 5, "attention_size": 7}
+    model = PGChatModel(PGChatConfig(**sizes | config)).to(dtype).eval()
+    with torch.no_grad():
+        for parameter in model.parameters():
+            parameter.mul_(scale)
+    return model
+
+
+def toy_sources(seed, rows, vocab=VOCAB):
+    """Histories and facts of unequal lengths, some empty, with repeated and copy-only words."""
+    rng = random.Random(seed)
+    return [
+        tuple([rng.randrange(4, vocab + 8) for _ in range(rng.randrange(longest))] for longest in (7, 12))
+        for _ in range(rows)
+    ]
+
+
+def padded(rows, fill=0):
+    width = max(map(len, rows))
+    return torch.tensor([row + [fill] * (width - len(row)) for row in rows], dtype=torch.long)
+
+
+def as_inputs(sources):
+    histories, facts = zip(*sources, strict=True)
+    return {"input_ids": padded(histories), "fact_ids": padded(facts)}
+
+
+def replies_of(n_best, sample=0):
+    rows = n_best.sequences[n_best.sample_indices == sample, 1:].tolist()
+    return [[token for token in row if token] for row in rows]
+
+
+def made_up_word(rng):
+    return "".join(rng.choice("bdfgklmnprstvz") + rng.choice("aeiou") for _ in range(4))
+
+
+def copy_task(seed, rows):
+    """Greet a visitor named in the history and send them to a place named in the facts."""
+    rng = random.Random(seed)
+    for number in range(rows):
+        name, place, owner = (made_up_word(rng).title() for _ in range(3))
+        facts = [f"The key is in {place}.", f"It belongs to {owner}.", "Nobody locks the door."]
+        rng.shuffle(facts)
+        yield {
+            "id": number,
+            "history": [rng.choice(["I am {} and need the key", "Hello, I am {}."]).format(name)],
+            "document": " ".join(facts[: rng.choice([3, 3, 9])]),
+            "response": f"Welcome {name}, look in {place}" + rng.choice([".", ".", " today."]),
+        }
+
+
+def write_jsonl(path, rows):
+    path.write_text("".join(json.dumps(row) + "\n" for row in rows), encoding="utf-8")
+    return path
+
+
+def read_jsonl(path):
+    return [json.loads(line) for line in path.read_text(encoding="utf-8").split("\n") if line]
