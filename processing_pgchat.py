@@ -122,27 +122,34 @@ class PGChatProcessor(ProcessorMixin):
         return inputs
 
     def decode_replies(
-        self, outputs: Any, inputs: PGChatInputs, dull_filter: str | None = None
+        self,
+        outputs: Any,
+        inputs: PGChatInputs,
+        dull_filter: str | None = None,
+        with_candidates: bool = False,
     ) -> list[dict[str, Any]]:
         """Choose each sample's reply from what `generate` returned; give its `reply`, `facts` and `spans`.
 
         `dull_filter` is "threshold", "rerank" or "off"; by default, the checkpoint's rule.
+        `with_candidates` adds `candidates`: the `words` and `log_prob` of all that it chose from.
         """
         self.check_dull_filter(dull_filter)
         results = []
-        for sample, ranked in zip(inputs.samples, self.candidates(outputs, inputs), strict=True):
-            rows, candidates = list(ranked), list(ranked.values())
-            filtering = self.dull_filter is not None and dull_filter != "off"
-            choice = self.dull_filter.choose(candidates, dull_filter) if self.dull_filter and filtering else 0
+        for sample, ranked in zip(inputs.samples, self._candidates(outputs, inputs), strict=True):
+            rows, candidates, choice = list(ranked), list(ranked.values()), 0
+            if self.dull_filter and dull_filter != "off":
+                choice = self.dull_filter.choose(candidates, dull_filter)
             words = candidates[choice].words
             modes = outputs.modes[rows[choice], : len(words)].tolist()
             positions = outputs.positions[rows[choice], : len(words)].tolist()
             spans = render_spans(words, modes, positions, sample.context, sample.document_is_list)
             facts = [single_spaced(fact) for fact in sample.context.fact_texts]
             results.append({"reply": "".join(span["text"] for span in spans), "facts": facts, "spans": spans})
+            if with_candidates:
+                results[-1]["candidates"] = [vars(candidate) for candidate in candidates]
         return results
 
-    def candidates(self, outputs: Any, inputs: PGChatInputs) -> list[dict[int, Candidate]]:
+    def _candidates(self, outputs: Any, inputs: PGChatInputs) -> list[dict[int, Candidate]]:
         """Algorithm 1's R for each sample, best first, by row of `outputs`.
 
         Replies that the length limit cut short stand in only when none reached its end mark.
@@ -195,7 +202,7 @@ class PGChatProcessor(ProcessorMixin):
     @classmethod
     def from_pretrained(cls, pretrained_model_name_or_path: str | Path, **kwargs: Any) -> "PGChatProcessor":
         repo = str(pretrained_model_name_or_path)
-        hub_options = {name: kwargs[name] for name in _HUB_OPTIONS if name in kwargs}
+        hub_options = {name: kwargs[name] for name in _HUB_OPTIONS if kwargs.get(name) is not None}
 
         def fetch(name: str) -> Path:
             if (path := cached_file(repo, name, **hub_options)) is None:

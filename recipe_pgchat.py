@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import asdict, dataclass, field, fields, replace
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
 import yaml
 
@@ -18,7 +18,7 @@ def _setting(default: Any, about: str, choices: tuple[str, ...] | None = None, l
 class Settings:
     """A recipe section whose every field is also a command-line flag."""
 
-    __dataclass_fields__: Any
+    __dataclass_fields__: ClassVar[dict[str, Any]]
 
     def __post_init__(self) -> None:
         for setting in fields(self):
@@ -70,7 +70,7 @@ class TrainingSettings(Settings):
     )
     saved_dtype: str = _setting("float32", "precision of the saved weights", ("float32", "float16"))
     loader_workers: int = _setting(0, "processes that encode batches; a GPU needs about four")
-    seed: int = _setting(0, "seeds the first weights, the batches and dropout")
+    seed: int = _setting(0, "seeds the first weights and the order of the batches")
 
 
 @dataclass(frozen=True)

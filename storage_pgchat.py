@@ -30,6 +30,15 @@ def staged(path: Path) -> Iterator[Path]:
         shutil.rmtree(scratch, ignore_errors=True)
 
 
+@contextmanager
+def replace_files(folder: Path, last: str) -> Iterator[Path]:
+    """Yield an empty folder. If the block succeeds, its files move into `folder`, with `last` last."""
+    with tempfile.TemporaryDirectory(prefix=".saving.", dir=folder) as scratch:
+        yield Path(scratch)
+        for file in sorted(Path(scratch).iterdir(), key=lambda file: file.name == last):
+            file.replace(folder / file.name)
+
+
 def check_format(found: int, known: int, what: str) -> None:
     if found > known:
         raise ValueError(f"{what} has format {found}, but this pgchat reads up to {known}; upgrade pgchat")

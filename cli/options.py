@@ -37,7 +37,7 @@ def add_settings(parser: argparse.ArgumentParser, section: type[Settings]) -> No
             type=type(setting.default),
             choices=about["choices"],
             metavar=None if about["choices"] else "N",
-            help=f"{about['help']} (default: {setting.default})",
+            help=f"{about['help']} (with no recipe: {setting.default})",
         )
 
 
@@ -50,8 +50,15 @@ def add_model_options(parser: argparse.ArgumentParser) -> None:
         group.add_argument(_flag(name), **options)
 
 
-def decoding_settings(args: argparse.Namespace) -> dict[str, Any]:
-    return {name: getattr(args, name) for name in _DECODING_FLAGS if getattr(args, name) is not None}
+def pipeline_from(args: argparse.Namespace) -> Any:
+    from transformers import set_seed
+
+    from ..loading_pgchat import load_pipeline
+
+    if args.seed is not None:
+        set_seed(args.seed)
+    settings = {name: getattr(args, name) for name in _DECODING_FLAGS if getattr(args, name) is not None}
+    return load_pipeline(args.model, device=args.device, **settings)
 
 
 def _flag(name: str) -> str:

@@ -1,0 +1,61 @@
+"""Talk about a document, with copied words coloured by their source."""
+
+import argparse
+import json
+import sys
+from collections.abc import Iterator
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+from ..retrieval.documents import read_document
+from .options import add_model_options, pipeline_from
+
+_STYLES = {"generated": "", "history": "cyan", "document": "green"}
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--document", type=Path, action="append", default=[], help="a text file; may be repeated"
+    )
+    parser.add_argument("--say", metavar="TEXT", help="give one reply to this, then exit")
+    parser.add_argument("--json", action="store_true", help="print each result as a line of JSON")
+    add_model_options(parser)
+
+
+def run(args: argparse.Namespace) -> None:
+    from rich.console import Console
+    from rich.text import Text
+
+    texts = [read_document(path) for path in args.document]
+    document = texts if len(texts) > 1 else "".join(texts)
+    chat = pipeline_from(args)
+    interactive = args.say is None and sys.stdin.isatty()
+    if interactive:
+        legend = (
+            "Words come from [green]the document[/], [cyan]the conversation[/] or the model. Ctrl-D quits."
+        )
+        Console(stderr=True).print(legend)
+    console = Console(soft_wrap=True)
+    history: list[str] = []
+    for turn in _turns(interactive) if args.say is None else [args.say]:
+        history.append(turn)
+        result: dict[str, Any] = chat({"history": history, "document": document})
+        if args.json:
+            print(json.dumps(result), flush=True)
+        else:
+            spans = [(span["text"], _STYLES[span["source"]]) for span in result["spans"]]
+            console.print(Text.assemble(("bot> " if interactive else "", "bold"), *spans))
+        history.append(result["reply"])
+
+
+def _turns(interactive: bool) -> Iterator[str]:
+    if interactive:
+        with suppress(ImportError):
+            import readline  # noqa: F401  (gives `input` line editing)
+    with suppress(EOFError):
+        while True:
+            if turn := input("you> " if interactive else "").strip():
+                yield turn
+    if interactive:
+        print()

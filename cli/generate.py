@@ -1,0 +1,36 @@
+"""Write one result for each row of a sample file, in order."""
+
+import argparse
+from pathlib import Path
+
+from ..storage_pgchat import refuse_to_overwrite
+from .options import add_model_options, pipeline_from, positive
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("samples", type=Path, metavar="SAMPLES", help="JSON Lines, JSON, CSV, TSV or Parquet")
+    parser.add_argument("--out", type=Path, required=True, help="a new JSON Lines file")
+    parser.add_argument("--batch-size", type=positive, help="default: suits the model and the device")
+    parser.add_argument("--perplexity", action="store_true", help="also score each row's `response`")
+    parser.add_argument(
+        "--submission",
+        type=Path,
+        metavar="CONVOS",
+        help="write --out as the DSTC7 submission file for this test.convos.txt",
+    )
+    add_model_options(parser)
+
+
+def run(args: argparse.Namespace) -> None:
+    refuse_to_overwrite(args.out)
+
+    from accelerate import PartialState
+
+    from ..data_scripts.replying import write_replies
+
+    processes = PartialState()
+    if processes.num_processes > 1:
+        args.device = args.device or processes.device
+    chat = pipeline_from(args)
+    options = {"batch_size": args.batch_size, "score_response": args.perplexity}
+    write_replies(chat, args.samples, args.out, args.submission, **options)

@@ -1,0 +1,132 @@
+"""The "grounded-chat" pipeline: the one path from text to reply."""
+
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from itertools import islice
+from pathlib import Path
+from typing import Any
+
+import torch
+from transformers import Pipeline
+
+from .generation.settings import resolve, settings_of
+from .processing_pgchat import Encoding, PGChatInputs
+
+TASK = "grounded-chat"
+
+# Samples are sorted by length this many batches at a time, so that a batch holds little padding.
+_BATCHES_PER_WINDOW = 32
+# The default batch's scores, [samples * beams, vocabulary], take about this many numbers.
+_SCORES_PER_BATCH = {"cpu": 4_000_000, "other": 250_000_000}
+_LARGEST_BATCH = {"cpu": 32, "other": 128}
+
+
+class GroundedChatPipeline(Pipeline):
+    """Maps a sample, with `history` and `document`, to the same sample with `reply`, `facts` and `spans`.
+
+    Any decoding setting may be given here or with a call. So may the arguments of `decode_replies`, and
+    `score_response`, which adds `response_log_prob` and `response_length` where there is a `response`.
+    """
+
+    _load_processor = True
+    _load_tokenizer = False
+    _load_image_processor = False
+    _load_feature_extractor = False
+
+    def __init__(self, model: Any, device: Any = None, **kwargs: Any) -> None:
+        super().__init__(model, device=_usable(device), **kwargs)
+        # Impossible settings are refused now, not at the first reply.
+        resolve(settings_of(model.generation_config), self._forward_params)
+
+    def __call__(
+        self,
+        inputs: Mapping[str, Any] | Iterable[Mapping[str, Any]],
+        batch_size: int | None = None,
+        **kwargs: Any,
+    ) -> Any:
+        """One sample gives a result, an iterator gives an iterator, and a list or a Dataset gives a list."""
+        if isinstance(inputs, Mapping | str):
+            return self([inputs], batch_size, **kwargs)[0]
+        results = self.stream(inputs, batch_size, **kwargs)
+        return results if isinstance(inputs, Iterator) else list(results)
+
+    def stream(
+        self, samples: Iterable[Mapping[str, Any]], batch_size: int | None = None, **kwargs: Any
+    ) -> Iterator[dict[str, Any]]:
+        """Yield the results in the samples' order."""
+        stored = (self._preprocess_params, self._forward_params, self._postprocess_params)
+        asked = self._sanitize_parameters(**kwargs)
+        encoding, decoding, choosing = (old | new for old, new in zip(stored, asked, strict=True))
+        batch_size = batch_size or self._batch_size or self.default_batch_size(**decoding)
+        samples = iter(samples)
+        while window := list(islice(samples, batch_size * _BATCHES_PER_WINDOW)):
+            encoded = [self.preprocess(sample, **encoding) for sample in window]
+            order = sorted(range(len(window)), key=lambda number: len(encoded[number]))
+            results: dict[int, dict[str, Any]] = {}
+            for start in range(0, len(order), batch_size):
+                numbers = order[start : start + batch_size]
+                outputs = self._forward([encoded[number] for number in numbers], **decoding)
+                results.update(zip(numbers, self.postprocess(outputs, **choosing), strict=True))
+            yield from ({**sample, **results[number]} for number, sample in enumerate(window))
+
+    def default_batch_size(self, **settings: Any) -> int:
+        beams = resolve(settings_of(self.model.generation_config), settings)["num_beams"]
+        kind = "cpu" if self.device.type == "cpu" else "other"
+        return max(
+            1, min(_LARGEST_BATCH[kind], _SCORES_PER_BATCH[kind] // (beams * self.model.config.vocab_size))
+        )
+
+    def save_pretrained(self, save_directory: str | Path, **kwargs: Any) -> None:
+        self.model.save_pretrained(save_directory, **kwargs)
+        self.processor.save_pretrained(save_directory)
+
+    def _sanitize_parameters(self, **settings: Any) -> tuple[dict[str, Any], dict[str, Any], dict[str, Any]]:
+        self.processor.check_dull_filter(settings.get("dull_filter"))
+        encoding, choosing = (
+            {name: settings.pop(name) for name in names if name in settings}
+            for names in (["score_response"], ["dull_filter", "with_candidates"])
+        )
+        return encoding, settings, choosing
+
+    def preprocess(self, sample: Mapping[str, Any], score_response: bool = False) -> Encoding:
+        if not isinstance(sample, Mapping) or "history" not in sample:
+            raise ValueError(f"a sample is a mapping with `history` and `document`, not {sample!r:.80}")
+        response = sample.get("response") if score_response else None
+        return self.processor.encode(sample["history"], sample.get("document"), response)
+
+    @torch.no_grad()
+    def _forward(self, samples: Sequence[Encoding], **settings: Any) -> tuple[PGChatInputs, Any, list[float]]:
+        inputs = self.processor.collate(samples).to(self.device)
+        labels = inputs.pop("labels", None)
+        encoded = self.model.encode(**inputs)
+        n_best = self.model.generate(
+            inputs["input_ids"], encoder_outputs=encoded, **settings | {"return_dict_in_generate": True}
+        )
+        if labels is None:
+            return inputs, n_best, []
+        return (
+            inputs,
+            n_best,
+            self.model(encoder_outputs=encoded, labels=labels).token_log_probs.sum(1).tolist(),
+        )
+
+    def postprocess(
+        self, outputs: tuple[PGChatInputs, Any, list[float]], **choosing: Any
+    ) -> list[dict[str, Any]]:
+        inputs, n_best, log_probs = outputs
+        results = self.processor.decode_replies(n_best, inputs, **choosing)
+        for result, sample, log_prob in zip(results, inputs.samples, log_probs, strict=False):
+            if sample.labels:
+                result |= {"response_log_prob": log_prob, "response_length": len(sample.labels)}
+        return results
+
+
+def _usable(device: Any) -> Any:
+    """By default CUDA or else the CPU, where transformers would pick any accelerator."""
+    if device is None:
+        return "cuda" if torch.cuda.is_available() else "cpu"
+    if not isinstance(device, int):
+        try:
+            torch.empty(0, device=device)
+        except (RuntimeError, AssertionError) as error:
+            raise ValueError(f"device {device} is not available: {str(error).splitlines()[0]}") from error
+    return device

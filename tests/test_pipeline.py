@@ -1,0 +1,72 @@
+import json
+import shutil
+
+import datasets
+import pytest
+from toys import copy_task
+from transformers import AutoModel, AutoModelForSeq2SeqLM, AutoProcessor, pipeline
+
+from pgchat import load_pipeline
+
+SAMPLE = {"history": ["Hello, I am Zyxqor."], "document": "It belongs to Bob. The key is in McWhirr."}
+
+
+@pytest.mark.parametrize("settings", [{}, {"num_beams": 1}, {"num_beams": 50, "num_clusters": 10}])
+def test_a_tiny_model_learns_to_copy_unseen_words_from_both_sources(tiny_chat, settings):
+    assert not {"zyxqor", "mcwhirr"} & set(tiny_chat.tokenizer.get_vocab())
+    result = tiny_chat(SAMPLE, **settings)
+    assert result["reply"] == "Welcome Zyxqor, look in McWhirr."
+    sources = {word.strip(",."): span["source"] for span in result["spans"] for word in span["text"].split()}
+    assert (sources["Welcome"], sources["Zyxqor"], sources["McWhirr"]) == ("generated", "history", "document")
+
+
+def test_the_reply_follows_the_document(tiny_chat):
+    other = SAMPLE | {"document": "The key is in Tavirush. It belongs to McWhirr."}
+    assert tiny_chat(other)["reply"] == "Welcome Zyxqor, look in Tavirush."
+
+
+def test_lists_datasets_and_iterators_give_each_row_s_own_reply_in_order(tiny_chat):
+    rows = [*copy_task(1, 20), {"id": 20, "history": [], "document": "", "response": ""}]
+    alone = [tiny_chat(row) for row in rows]
+    assert [result["id"] for result in alone] == list(range(21))
+    assert tiny_chat(rows, batch_size=8) == tiny_chat(datasets.Dataset.from_list(rows)) == alone
+    assert list(tiny_chat(iter(rows))) == alone
+    assert tiny_chat([]) == []
+
+
+def test_the_auto_classes_give_the_pipeline_s_reply(tiny_checkpoint, tiny_chat):
+    expected, processor = tiny_chat(SAMPLE), AutoProcessor.from_pretrained(tiny_checkpoint)
+    inputs = processor(**SAMPLE, return_tensors="pt")
+    for auto_class in (AutoModel, AutoModelForSeq2SeqLM):
+        (result,) = processor.decode_replies(
+            auto_class.from_pretrained(tiny_checkpoint).generate(**inputs), inputs
+        )
+        assert SAMPLE | result == expected
+    assert pipeline("grounded-chat", model=str(tiny_checkpoint))(SAMPLE) == expected
+
+
+def test_settings_reach_the_search(tiny_checkpoint):
+    chat = load_pipeline(tiny_checkpoint, max_new_tokens=2, num_beams=1)
+    assert chat(SAMPLE)["reply"] == "Welcome Zyxqor"
+    assert chat(SAMPLE, max_new_tokens=1)["reply"] == "Welcome"
+
+
+def newer(text):
+    return json.dumps(json.loads(text) | {"format_version": 2}).encode()
+
+
+@pytest.mark.parametrize(
+    ("name", "damage", "message"),
+    [
+        ("model.safetensors", lambda content: content[:-9], "damaged"),
+        ("vocab.txt", lambda content: content[:30], "damaged"),
+        ("idf.json", lambda content: content[:9], "damaged"),
+        ("config.json", newer, "upgrade pgchat"),
+        ("processor_config.json", newer, "upgrade pgchat"),
+    ],
+)
+def test_a_damaged_or_newer_checkpoint_is_refused(tiny_checkpoint, tmp_path, name, damage, message):
+    folder = shutil.copytree(tiny_checkpoint, tmp_path / "model")
+    (folder / name).write_bytes(damage((folder / name).read_bytes()))
+    with pytest.raises(ValueError, match=message):
+        load_pipeline(folder)

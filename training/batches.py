@@ -1,0 +1,72 @@
+"""Length-bucketed batches. Their order is a function of the seed and the step, so resuming is exact."""
+
+import math
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import count, islice
+from typing import Any
+
+import datasets
+import numpy as np
+import torch
+from torch import Tensor
+
+from ..configuration_pgchat import IGNORED_LABEL
+from ..processing_pgchat import PGChatProcessor
+
+Batch = dict[str, Tensor]
+
+# Sorting this many batches' worth at a time removes most padding and keeps the batches well mixed.
+_BATCHES_PER_POOL = 20
+
+
+def steps_per_epoch(samples: int, batch_size: int) -> int:
+    return math.ceil(samples / batch_size)
+
+
+def sorted_batches(rows: np.ndarray, lengths: np.ndarray, batch_size: int) -> list[np.ndarray]:
+    rows = rows[np.argsort(lengths[rows], kind="stable")]
+    return np.split(rows, range(batch_size, len(rows), batch_size))
+
+
+def epoch_batches(lengths: np.ndarray, batch_size: int, seed: int, epoch: int) -> list[np.ndarray]:
+    """Every row once, in shuffled batches of similar lengths."""
+    random = np.random.default_rng([seed, epoch])
+    pool_size = batch_size * _BATCHES_PER_POOL
+    pools = np.split(random.permutation(len(lengths)), range(pool_size, len(lengths), pool_size))
+    batches = [batch for pool in pools for batch in sorted_batches(pool, lengths, batch_size)]
+    return [batches[number] for number in random.permutation(len(batches))]
+
+
+def training_batches(lengths: np.ndarray, batch_size: int, seed: int, steps: range) -> Iterator[np.ndarray]:
+    first_epoch, skipped = divmod(steps.start, steps_per_epoch(len(lengths), batch_size))
+    epochs = (epoch_batches(lengths, batch_size, seed, epoch) for epoch in count(first_epoch))
+    return islice((batch for epoch in epochs for batch in epoch), skipped, skipped + len(steps))
+
+
+class Shares(torch.utils.data.Dataset[list[Batch]]):
+    """Maps a batch's rows to this process's share of them, as one `Batch` per accumulation step."""
+
+    def __init__(
+        self, data: datasets.Dataset, processor: PGChatProcessor, process: int, processes: int, passes: int
+    ) -> None:
+        self.data = data.select_columns(["history", "document", "response"])
+        self.lengths = data.data["source_tokens"].to_numpy()
+        self.processor, self.process, self.processes, self.passes = processor, process, processes, passes
+
+    def __getitem__(self, rows: Any) -> list[Batch]:
+        own = np.asarray(rows)[self.process :: self.processes]
+        return [self._encode(part.tolist()) for part in np.array_split(own, self.passes)]
+
+    def loader(self, batches: Iterable[np.ndarray], workers: int) -> Iterable[list[Batch]]:
+        return torch.utils.data.DataLoader(self, batch_size=None, sampler=batches, num_workers=workers)
+
+    def _encode(self, rows: Sequence[int]) -> Batch:
+        # Every process must join every backward pass, so an empty share is one row with nothing to score.
+        batch = dict(self.processor(**self.data[rows or [0]]))
+        if not rows:
+            batch["labels"].fill_(IGNORED_LABEL)
+        return batch
+
+
+def count_targets(batch: Batch) -> int:
+    return int((batch["labels"] != IGNORED_LABEL).sum())

@@ -1,0 +1,85 @@
+"""A run's folder. Files are replaced whole, so a kill or a full disk leaves the last good ones.
+
+./                     the best model so far, as a pipeline that `--model` loads
+recipe.yaml            the settings in force
+logs/                  TensorBoard events
+state.safetensors      the latest weights, Adam's moments and the progress, for `--resume`
+"""
+
+import json
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from typing import Any
+
+import safetensors
+import safetensors.torch
+import torch
+from transformers.utils import SAFE_WEIGHTS_NAME
+
+from ..modeling_pgchat import PGChatModel
+from ..pipeline_pgchat import GroundedChatPipeline
+from ..processing_pgchat import PGChatProcessor
+from ..storage_pgchat import check_format, replace_files, staged
+
+FORMAT_VERSION = 1
+STATE_NAME = "state.safetensors"
+
+
+@dataclass
+class Progress:
+    """`identity` holds what a resumed run must share with the one it continues."""
+
+    identity: dict[str, Any]
+    step: int = 0
+    best_step: int = 0
+    best_perplexity: float | None = None
+    validations_since_best: int = 0
+    loss_scaler: dict[str, Any] | None = None
+
+
+def save_best(folder: Path, model: PGChatModel, processor: PGChatProcessor, dtype: str) -> None:
+    weights = {name: value.to(getattr(torch, dtype)) for name, value in model.state_dict().items()}
+    # The weights go last: a folder that has them has everything.
+    with replace_files(folder, last=SAFE_WEIGHTS_NAME) as scratch:
+        GroundedChatPipeline(model, processor=processor, device=model.device).save_pretrained(
+            scratch, state_dict=weights
+        )
+
+
+def save_state(
+    folder: Path, model: PGChatModel, optimizer: torch.optim.Optimizer, progress: Progress
+) -> None:
+    tensors = {}
+    for name, parameter in model.named_parameters():
+        tensors[f"{name}/weight"] = parameter.detach().clone()  # cuDNN's weights share one storage
+        tensors |= {f"{name}/{key}": value for key, value in optimizer.state.get(parameter, {}).items()}
+    metadata = {"format_version": str(FORMAT_VERSION), "progress": json.dumps(asdict(progress))}
+    with staged(folder / STATE_NAME) as file:
+        safetensors.torch.save_file(tensors, file, metadata)
+
+
+def read_progress(folder: Path) -> Progress:
+    path = folder / STATE_NAME
+    if not path.is_file():
+        raise FileNotFoundError(f"{folder} has no {STATE_NAME} to resume from")
+    try:
+        with safetensors.safe_open(path, "pt") as file:
+            metadata = file.metadata()
+    except safetensors.SafetensorError as error:
+        raise ValueError(f"{path} is damaged: {error}") from error
+    check_format(int(metadata["format_version"]), FORMAT_VERSION, str(path))
+    return Progress(**json.loads(metadata["progress"]))
+
+
+def load_state(folder: Path, model: PGChatModel, optimizer: torch.optim.Optimizer) -> None:
+    saved: dict[str, dict[str, torch.Tensor]] = {}
+    for key, tensor in safetensors.torch.load_file(folder / STATE_NAME).items():
+        name, _, part = key.partition("/")
+        saved.setdefault(name, {})[part] = tensor.clone()
+    moments = {}
+    with torch.no_grad():
+        for number, (name, parameter) in enumerate(model.named_parameters()):
+            parameter.copy_(saved[name].pop("weight"))
+            if saved[name]:
+                moments[number] = saved[name]
+    optimizer.load_state_dict({**optimizer.state_dict(), "state": moments})

@@ -1,0 +1,78 @@
+"""Fitting the dull-reply filter. As in the paper, "dull" is whatever plain beam search likes to say."""
+
+import tempfile
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from tqdm import tqdm
+from transformers.utils import PROCESSOR_NAME
+
+from ..generation.dull_filter import DullFilter
+from ..loading_pgchat import BUNDLED_MODEL, load_pipeline
+from ..pipeline_pgchat import GroundedChatPipeline
+from ..processing_pgchat import DULL_MODEL_NAME
+from ..recipe_pgchat import FilterSettings
+from ..storage_pgchat import replace_files
+from .kneser_ney import write_arpa
+
+Replies = list[list[str]]
+
+# A fitted threshold rejects this share of plain beam's first choices on samples that the model has not seen.
+_REJECTED_SHARE = 0.9
+_FOLDS = 5
+
+
+def add_filter(
+    folder: Path,
+    samples: Sequence[Mapping[str, Any]],
+    settings: FilterSettings,
+    replace: bool,
+    device: str | None,
+) -> dict[str, Any]:
+    if folder.resolve() == BUNDLED_MODEL.resolve():
+        raise ValueError("the bundled model is never changed; copy its folder and fit the copy")
+    chat = load_pipeline(folder, device=device)
+    if chat.processor.dull_filter and not replace:
+        raise FileExistsError(f"{folder} already has a filter; --replace replaces it")
+    chat.processor.dull_filter = fit_filter(plain_beam_replies(chat, samples, settings.top_n), settings)
+    with replace_files(folder, last=PROCESSOR_NAME) as scratch:
+        chat.processor.save_pretrained(scratch)
+    return {**chat.processor.dull_filter.settings(), "samples": len(samples)}
+
+
+def plain_beam_replies(
+    chat: GroundedChatPipeline, samples: Sequence[Mapping[str, Any]], top_n: int
+) -> list[Replies]:
+    """Each sample's `top_n` replies, best first."""
+    beams = max(top_n, chat.model.generation_config.num_beams or 1, 2)
+    settings = {"num_beams": beams, "num_clusters": 1, "num_return_sequences": beams, "do_sample": False}
+    n_best = chat.stream(samples, dull_filter="off", with_candidates=True, **settings)
+    return [
+        [candidate["words"] for candidate in result["candidates"][:top_n]]
+        for result in tqdm(n_best, "Decoding", len(samples), unit="row", disable=None)
+    ]
+
+
+def fit_filter(replies: Sequence[Replies], settings: FilterSettings) -> DullFilter:
+    if len(replies) < 2:
+        raise ValueError(f"fitting the filter takes at least 2 samples, not {len(replies)}")
+    return _estimate(replies, settings, settings.threshold or _fit_threshold(replies, settings))
+
+
+def _fit_threshold(replies: Sequence[Replies], settings: FilterSettings) -> float:
+    """Cross-validated, since a trigram model finds its own text far duller than new text like it."""
+    folds, scores = min(_FOLDS, len(replies)), []
+    for fold in range(folds):
+        rest = [sample for number, sample in enumerate(replies) if number % folds != fold]
+        model = _estimate(rest, settings, 0.0)
+        scores += [model.score(sample[0]) for sample in replies[fold::folds]]
+    return round(float(np.quantile(scores, 1 - _REJECTED_SHARE)), 4)
+
+
+def _estimate(replies: Sequence[Replies], settings: FilterSettings, threshold: float) -> DullFilter:
+    with tempfile.TemporaryDirectory() as scratch:
+        path = Path(scratch, DULL_MODEL_NAME)
+        write_arpa((reply for sample in replies for reply in sample), path)
+        return DullFilter(path, settings.rule, threshold, settings.weight)

@@ -1,0 +1,62 @@
+"""The model that a run starts from."""
+
+import torch
+from huggingface_hub.errors import StrictDataclassError
+
+from ..configuration_pgchat import PGChatConfig
+from ..data_scripts.prepared import PreparedData
+from ..loading_pgchat import load_pipeline
+from ..modeling_pgchat import PGChatModel
+from ..processing_pgchat import PGChatProcessor
+from ..recipe_pgchat import Recipe
+
+_MODEL_SETTINGS = ("embedding_size", "hidden_size", "attention_size", "match_features", "span_continuation")
+
+
+def starting_point(
+    recipe: Recipe, data: PreparedData, init_from: str | None
+) -> tuple[PGChatModel, PGChatProcessor]:
+    for name in recipe.model:
+        if name not in _MODEL_SETTINGS:
+            raise ValueError(
+                f"the recipe's `model` has no setting {name!r}; it takes {', '.join(_MODEL_SETTINGS)}"
+            )
+    torch.manual_seed(recipe.training.seed)
+    model, processor = _new_model(recipe, data) if init_from is None else _trained_model(recipe, init_from)
+    if init_from is None or recipe.generation:
+        model.store_decoding_settings(recipe.generation)
+    return model, processor
+
+
+def _new_model(recipe: Recipe, data: PreparedData) -> tuple[PGChatModel, PGChatProcessor]:
+    processor, table = data.processor(), data.vectors()
+    sizes = {
+        "vocab_size": processor.tokenizer.generated_size,
+        "embedding_table_size": processor.tokenizer.vocab_size,
+    }
+    if table is not None:
+        width = table["vectors"].shape[1]
+        if recipe.model.get("embedding_size", width) != width:
+            raise ValueError(
+                f"the recipe's embedding_size is {recipe.model['embedding_size']}, "
+                f"but the vectors in {data.folder} have {width} numbers"
+            )
+        sizes |= {"embedding_size": width, "random_vector_std": round(float(table["vectors"].std()), 4)}
+    try:
+        model = PGChatModel(PGChatConfig(**recipe.model | sizes))
+    except StrictDataclassError as error:
+        raise ValueError(f"the recipe's `model`: {' '.join(str(error).split())}") from error
+    if table is not None:
+        model.embeddings.weight[torch.from_numpy(table["rows"])] = torch.from_numpy(table["vectors"])
+    return model, processor
+
+
+def _trained_model(recipe: Recipe, source: str) -> tuple[PGChatModel, PGChatProcessor]:
+    """Prepared rows are text, so the checkpoint's own vocabulary can encode them."""
+    chat = load_pipeline(source, device="cpu")
+    for name, value in recipe.model.items():
+        if getattr(chat.model.config, name) != value:
+            raise ValueError(
+                f"the recipe's {name} is {value}, but {source} has {getattr(chat.model.config, name)}"
+            )
+    return chat.model, chat.processor
