@@ -1,4 +1,5 @@
-PYTHON ?= python3
+SUPPORTED := import sys; sys.exit(not (3, 11) <= sys.version_info < (3, 13))
+PYTHON ?= $(shell for name in python3 python3.12 python3.11; do $$name -c '$(SUPPORTED)' 2>/dev/null && echo $$name && break; done)
 VENV ?= .venv
 BIN := $(VENV)/bin
 DOCUMENT ?= examples/lighthouse.txt
@@ -21,6 +22,6 @@ lint: install
 install: $(VENV)/.installed
 
 $(VENV)/.installed: setup.cfg constraints.txt
-	$(PYTHON) -m venv $(VENV)
+	$(or $(PYTHON),$(error pgchat needs Python 3.11 or 3.12; name one with PYTHON=path)) -m venv $(VENV)
 	$(BIN)/pip install --constraint constraints.txt --editable ".[dev]"
 	touch $@

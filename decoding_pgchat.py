@@ -20,10 +20,11 @@ class PointerStepper:
         embed: Callable[[Encoded, Tensor], Tensor],
         generator_weight: Tensor,
         beams: int,
+        precision: str,
     ) -> None:
         self.encoded, self._decode, self._embed, self.beams = encoded, decode, embed, beams
         self.batch = len(encoded.ids)
-        self.projection = Projection(generator_weight, self.batch * beams)
+        self.projection = Projection(generator_weight, self.batch * beams, precision)
         like = generator_weight.new_empty(0, dtype=torch.promote_types(generator_weight.dtype, torch.float32))
         self.scores = large_empty(like, self.batch, beams, encoded.width + 1)
         self.state: DecoderState | None = None

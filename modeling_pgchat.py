@@ -13,6 +13,7 @@ from .configuration_pgchat import IGNORED_LABEL, PGChatConfig
 from .decoding_pgchat import PointerStepper
 from .generation.mixin import ClusterGenerationMixin
 from .generation.settings import stored_config
+from .layers.additive import Keys
 from .layers.attention import RECENT_TOKENS, Attention
 from .layers.embeddings import WordVectors
 from .layers.encoder import BiLSTM
@@ -179,7 +180,7 @@ class PGChatModel(PreTrainedModel, ClusterGenerationMixin):
             vectors = torch.cat([vectors, flags[:, None]], -1)
         lengths = (ids != NO_WORD).sum(1)
         memory = encoder(vectors, words, lengths)
-        return Source(ids, positions, lengths, memory, attention.key(memory))
+        return Source(ids, positions, lengths, memory, Keys(attention.key(memory), lengths))
 
     def embed(self, encoded: Encoded, tokens: Tensor) -> Tensor:
         """Vectors [batch, n, embedding] of `tokens` [batch, n], copy-only words included."""
@@ -265,7 +266,12 @@ class PGChatModel(PreTrainedModel, ClusterGenerationMixin):
 
     def _stepper(self, encoder_outputs: Encoded, config: GenerationConfig) -> PointerStepper:
         return PointerStepper(
-            encoder_outputs, self.decode, self.embed, self.generator.weight, config.num_beams
+            encoder_outputs,
+            self.decode,
+            self.embed,
+            self.generator.weight,
+            config.num_beams,
+            config.projection,
         )
 
     def _prepare_text_encoder_decoder_kwargs_for_generation(

@@ -18,6 +18,7 @@ _DECODING_FLAGS: dict[str, dict[str, Any]] = {
     "top_k": {"type": int, "help": "sample from this many words"},
     "top_p": {"type": float, "help": "sample from the words that hold this much probability"},
     "temperature": {"type": float, "help": "flatten (above 1) or sharpen sampling"},
+    "projection": {"choices": ("auto", "float32", "int8"), "help": "how beam search scores rare words"},
     "dull_filter": {"choices": ("off", "threshold", "rerank"), "help": "the dull-reply filter's rule"},
 }
 

@@ -17,7 +17,9 @@ PAPER_SETTINGS: dict[str, Any] = {
     "max_new_tokens": 20,
 }
 _SEARCH_ONLY = ("candidate_features", "pruning_rule")
-_NAMES = {*PAPER_SETTINGS, *vars(GenerationConfig()), *_SEARCH_ONLY}
+# The first of each is the default.
+_CHOICES = {"candidate_pool": POOLS, "projection": ("auto", "float32", "int8")}
+_NAMES = {*PAPER_SETTINGS, *_CHOICES, *vars(GenerationConfig()), *_SEARCH_ONLY}
 _LEAST = {
     "num_beams": 1,
     "num_clusters": 1,
@@ -57,8 +59,9 @@ def resolve(stored: Mapping[str, Any], asked: Mapping[str, Any]) -> dict[str, An
     for name, least in _LEAST.items():
         if name in values and (type(values[name]) is not int or values[name] < least):
             raise ValueError(f"{name} must be a whole number of at least {least}, not {values[name]!r}")
-    if values.setdefault("candidate_pool", "per_beam") not in POOLS:
-        raise ValueError(f"candidate_pool must be {' or '.join(POOLS)}, not {values['candidate_pool']!r}")
+    for name, choices in _CHOICES.items():
+        if values.setdefault(name, choices[0]) not in choices:
+            raise ValueError(f"{name} must be {' or '.join(choices)}, not {values[name]!r}")
 
     def yield_to(name: str, value: int) -> None:
         if name not in asked:

@@ -5,6 +5,7 @@ once per key and per query, and each pair costs an addition and a division in a 
 """
 
 from collections.abc import Iterator
+from functools import cached_property
 from typing import Any
 
 import torch
@@ -14,72 +15,83 @@ from .buffers import large_empty
 
 # exp(2 * 40) still fits float32.
 _LARGEST_SAFE = 40.0
-_BUFFER_ELEMENTS = 2**20
+_BUFFER_ELEMENTS = 1_500_000
 
 
-def additive_energies(
-    keys: Tensor, queries: Tensor, vector: Tensor, key_counts: Tensor, query_counts: Tensor | None = None
-) -> Tensor:
-    """Equals `tanh(keys[:, None] + queries[:, :, None]) @ vector`, within each row's counts.
+class Keys:
+    """A source's keys [batch, tokens, width], of which each row's first `counts` are real."""
 
-    keys: [batch, keys, width]; queries: [batch, queries, width]; result: [batch, queries, keys]
-    """
-    if keys.device.type != "cpu" or not (_is_safe(keys) and _is_safe(queries)):
-        return torch.tanh(keys[:, None] + queries[:, :, None]) @ vector
-    counts = [queries.shape[1]] * len(keys) if query_counts is None else query_counts.tolist()
-    dtype = torch.promote_types(vector.dtype, torch.float32)
-    sizes = list(zip(counts, key_counts.tolist(), strict=True))
-    return _Energies.apply(keys.to(dtype), queries.to(dtype), vector.to(dtype), sizes)
+    def __init__(self, values: Tensor, counts: Tensor) -> None:
+        self.values, self.counts = values, counts
+        self.dtype = torch.promote_types(values.dtype, torch.float32)
+        self.factorable = values.is_cpu and _is_safe(values)
+
+    def energies(self, queries: Tensor, vector: Tensor, query_counts: Tensor | None = None) -> Tensor:
+        """Equals `tanh(values[:, None] + queries[:, :, None]) @ vector` for real keys and queries.
+
+        queries: [batch, queries, width]; result: [batch, queries, tokens]
+        """
+        if not (self.factorable and _is_safe(queries)):
+            return (torch.tanh(self.values[:, None] + queries[:, :, None]) @ vector).to(self.dtype)
+        counts = [queries.shape[1]] * len(queries) if query_counts is None else query_counts.tolist()
+        return _Energies.apply(self.values, queries.to(self.dtype), vector.to(self.dtype), self, counts)
+
+    def sums(self, exp_queries: Tensor, query_counts: list[int]) -> Iterator[tuple[int, slice, Tensor]]:
+        """Yield (row, some queries, K + Q for them [queries, keys, width]), each in the same buffer."""
+        for row, query_count in enumerate(query_counts):
+            # Training reads each key twice, too seldom to be worth the memory of keeping K.
+            exp_keys = self._exponentials(row) if self.values.requires_grad else self._kept_exponentials[row]
+            size = exp_keys.numel()
+            step = len(self._buffer) // max(size, 1)
+            for start in range(0, query_count if size else 0, step):
+                some = slice(start, min(start + step, query_count))
+                sums = self._buffer[: (some.stop - start) * size].view(-1, *exp_keys.shape)
+                yield row, some, torch.add(exp_keys, exp_queries[row, some], out=sums)
+
+    def _exponentials(self, row: int) -> Tensor:
+        return (self.values.detach()[row, : self.counts[row]].to(self.dtype) * 2).exp_()
+
+    @cached_property
+    def _kept_exponentials(self) -> list[Tensor]:
+        return [self._exponentials(row) for row in range(len(self.values))]
+
+    @cached_property
+    def _buffer(self) -> Tensor:
+        with torch.inference_mode(False):
+            like = torch.empty(0, dtype=self.dtype)
+            return large_empty(like, max(_BUFFER_ELEMENTS, self.values[0].numel()))
 
 
 def _is_safe(values: Tensor) -> bool:
-    values = values.detach()
-    return float(values.amax()) <= _LARGEST_SAFE and float(values.amin()) >= -_LARGEST_SAFE
-
-
-def _sums(
-    keys: Tensor, exp_queries: Tensor, sizes: list[tuple[int, int]]
-) -> Iterator[tuple[int, slice, Tensor]]:
-    """Yield (row, some queries, K + Q for them [queries, keys, width]), reusing one buffer."""
-    width = keys.shape[2]
-    buffer = keys.new_empty(max(_BUFFER_ELEMENTS, keys[0].numel()))
-    for row, (query_count, key_count) in enumerate(sizes):
-        if not key_count:
-            continue
-        exp_keys = (keys[row, :key_count] * 2).exp_()
-        step = len(buffer) // exp_keys.numel()
-        for start in range(0, query_count, step):
-            some = slice(start, min(start + step, query_count))
-            sums = buffer[: (some.stop - start) * exp_keys.numel()].view(-1, key_count, width)
-            yield row, some, torch.add(exp_keys, exp_queries[row, some], out=sums)
+    least, most = values.detach().aminmax()
+    return float(least) >= -_LARGEST_SAFE and float(most) <= _LARGEST_SAFE
 
 
 class _Energies(torch.autograd.Function):
     @staticmethod
     def forward(
-        ctx: Any, keys: Tensor, queries: Tensor, vector: Tensor, sizes: list[tuple[int, int]]
+        ctx: Any, values: Tensor, queries: Tensor, vector: Tensor, keys: Keys, counts: list[int]
     ) -> Tensor:
         exp_queries = (queries[:, :, None] * -2).exp_()
         # Scaled to at most 1, so that its product with Q cannot overflow.
-        scale = vector.abs().max().clamp(min=1)
+        scale = max(1.0, float(vector.abs().max()))
         weighted = exp_queries * (vector / scale)
-        energies = keys.new_zeros(*queries.shape[:2], keys.shape[1])
-        for row, some, sums in _sums(keys, exp_queries, sizes):
-            torch.sum(
-                torch.div(weighted[row, some], sums, out=sums), -1, out=energies[row, some, : sums.shape[1]]
-            )
-        ctx.save_for_backward(keys, exp_queries, vector)
-        ctx.sizes = sizes
-        return energies.mul_(-2 * scale).add_(vector.sum())
+        energies = queries.new_zeros(*queries.shape[:2], values.shape[1])
+        for row, some, sums in keys.sums(exp_queries, counts):
+            shares = torch.div(weighted[row, some], sums, out=sums)
+            torch.sum(shares, -1, out=energies[row, some, : sums.shape[1]])
+        ctx.save_for_backward(exp_queries, vector)
+        ctx.keys, ctx.counts = keys, counts
+        return torch.add(vector.sum(), energies, alpha=-2 * scale)
 
     @staticmethod
     @torch.autograd.function.once_differentiable
     def backward(ctx: Any, d_energies: Tensor) -> tuple[Tensor | None, ...]:
-        keys, exp_queries, vector = ctx.saved_tensors
-        d_keys = large_empty(keys, *keys.shape).zero_()
+        exp_queries, vector = ctx.saved_tensors
+        d_keys = large_empty(vector, *ctx.keys.values.shape).zero_()
         d_queries = torch.zeros_like(exp_queries[:, :, 0])
         d_vector = d_energies.sum().repeat(1, len(vector))
-        for row, some, sums in _sums(keys, exp_queries, ctx.sizes):
+        for row, some, sums in ctx.keys.sums(exp_queries, ctx.counts):
             count = sums.shape[1]
             upstream = d_energies[row, some, :count]
             # With u = Q / (K + Q), tanh is 1 - 2u and its slope is 4u(1 - u).
@@ -88,4 +100,4 @@ class _Energies(torch.autograd.Function):
             slopes = torch.ops.aten.sigmoid_backward(upstream[..., None], shares, grad_input=shares)
             d_keys[row, :count].add_(slopes.sum(0))
             torch.sum(slopes, 1, out=d_queries[row, some])
-        return d_keys.mul_(4 * vector), d_queries.mul_(4 * vector), d_vector[0], None
+        return d_keys.mul_(4 * vector), d_queries.mul_(4 * vector), d_vector[0], None, None

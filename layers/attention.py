@@ -3,7 +3,6 @@
 import torch
 from torch import Tensor, nn
 
-from .additive import additive_energies
 from .sources import IMPOSSIBLE, NO_WORD, Source
 
 # How many of the reply's last tokens span continuation looks at.
@@ -25,9 +24,7 @@ class Attention(nn.Module):
 
         states: [batch, n, hidden], for n steps or hypotheses; recent: [batch, n, RECENT_TOKENS], oldest first
         """
-        queries, vector = self.query(states), self.energy.weight[0]
-        energies = additive_energies(source.keys, queries, vector, source.lengths, state_counts)  # Eq. 3, 6
-        energies = energies.to(torch.promote_types(energies.dtype, torch.float32))
+        energies = source.keys.energies(self.query(states), self.energy.weight[0], state_counts)  # Eq. 3, 6
         if self.continuation is not None:
             energies = energies + _continuation_bonus(self.continuation(states), source.ids, recent)
         padding = (source.ids == NO_WORD)[:, None]

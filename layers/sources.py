@@ -7,6 +7,8 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
+from .additive import Keys
+
 # The id of a padded position: it equals no token.
 NO_WORD = -1
 # The log of probability 0. It is finite, so that sums over nothing keep finite gradients.
@@ -19,7 +21,7 @@ class Source:
     positions: Tensor  # [batch, tokens]: where each word stood in the caller's tensor
     lengths: Tensor  # [batch]
     memory: Tensor  # [batch, tokens, 2 * hidden]: h_i, and zero for padding
-    keys: Tensor  # [batch, tokens, attention]: W_h h_i
+    keys: Keys  # W_h h_i
 
 
 @dataclass

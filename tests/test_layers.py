@@ -5,7 +5,7 @@ import torch
 from torch.nn.utils.rnn import pack_padded_sequence, pad_packed_sequence
 from torch.testing import assert_close
 
-from pgchat.layers import additive, likelihood, projection
+from pgchat.layers import additive, likelihood, projection, quantized
 from pgchat.layers.buffers import large_empty
 from pgchat.layers.encoder import BiLSTM
 
@@ -50,7 +50,7 @@ def test_additive_energies_equal_tanh(scale, monkeypatch):
         :, None
     ]
     assert_same_with_gradients(
-        additive.additive_energies(keys, queries, vector, key_counts, query_counts) * used,
+        additive.Keys(keys, key_counts).energies(queries, vector, query_counts) * used,
         torch.tanh(keys[:, None] + queries[:, :, None]) @ vector * used,
         [keys, queries, vector],
         rtol=1e-4,
@@ -88,3 +88,52 @@ def test_projection_equals_log_softmax(words, scale, shift, monkeypatch):
 def test_large_empty_is_an_ordinary_tensor(dtype):
     tensor = large_empty(torch.empty(0, dtype=dtype), 3, 2**20).fill_(2)
     assert (tensor.shape, tensor.dtype, tensor.double().sum()) == ((3, 2**20), dtype, 6 * 2**20)
+
+
+needs_int8 = pytest.mark.skipif(not quantized.has_int8_kernels(), reason="needs an x86 processor with AVX2")
+
+
+def projected(weight, states, precision):
+    out = torch.empty(len(states), len(weight))
+    offsets = projection.Projection(weight, len(states), precision)(states, torch.zeros(len(states)), out)
+    return out, offsets
+
+
+@needs_int8
+@pytest.mark.parametrize("shared", [0, 3])
+def test_int8_is_close_everywhere_and_exact_for_common_and_leading_words(shared):
+    weight, states = torch.randn(6003, 40) / 3 + shared * torch.randn(40), torch.rand(7, 40) * 2 - 1
+    states[0] = 1  # the largest products that the integer sums must hold
+    out, offsets = projected(weight, states, "int8")
+    logits = states @ weight.T
+    errors = (out - offsets[:, None] - logits).abs()
+    assert errors[:, :4000].max() < 1e-4 < errors[:, 4000:].max() < 0.15
+    assert errors.gather(1, 4000 + logits[:, 4000:].topk(8).indices).max() < 1e-4
+    assert_close(offsets, -logits.logsumexp(-1), rtol=0, atol=2e-3)
+
+
+@needs_int8
+@pytest.mark.parametrize(
+    "change", [torch.Tensor.neg_, lambda weight: weight[5000].mul_(1.5), torch.Tensor.zero_]
+)
+def test_int8_follows_weight_updates(change):
+    weight, states = torch.nn.Parameter(torch.randn(6000, 8), requires_grad=False), torch.rand(3, 8)
+    projected(weight, states, "int8")
+    change(weight.data)
+    assert torch.equal(projected(weight, states, "int8")[0], projected(weight.clone(), states, "int8")[0])
+
+
+@needs_int8
+def test_int8_gives_way_to_float32_under_extreme_weights():
+    weight, states = torch.randn(6000, 8) * 300, torch.rand(3, 8)
+    assert_close(
+        projected(weight, states, "int8")[0], (states @ weight.T).log_softmax(-1), rtol=1e-4, atol=1e-3
+    )
+
+
+def test_without_int8_kernels_auto_is_exact_and_asking_for_them_is_an_error(monkeypatch):
+    monkeypatch.setattr(projection, "has_int8_kernels", lambda: False)
+    weight, states = torch.randn(100_000, 4), torch.rand(3, 4)
+    assert torch.equal(projected(weight, states, "auto")[0], projected(weight, states, "float32")[0])
+    with pytest.raises(ValueError, match="AVX2"):
+        projected(weight, states, "int8")
