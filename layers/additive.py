@@ -42,10 +42,10 @@ class Keys:
             # Training reads each key twice, too seldom to be worth the memory of keeping K.
             exp_keys = self._exponentials(row) if self.values.requires_grad else self._kept_exponentials[row]
             size = exp_keys.numel()
-            step = len(self._buffer) // max(size, 1)
+            step = len(self.buffer) // max(size, 1)
             for start in range(0, query_count if size else 0, step):
                 some = slice(start, min(start + step, query_count))
-                sums = self._buffer[: (some.stop - start) * size].view(-1, *exp_keys.shape)
+                sums = self.buffer[: (some.stop - start) * size].view(-1, *exp_keys.shape)
                 yield row, some, torch.add(exp_keys, exp_queries[row, some], out=sums)
 
     def _exponentials(self, row: int) -> Tensor:
@@ -56,7 +56,7 @@ class Keys:
         return [self._exponentials(row) for row in range(len(self.values))]
 
     @cached_property
-    def _buffer(self) -> Tensor:
+    def buffer(self) -> Tensor:
         with torch.inference_mode(False):
             like = torch.empty(0, dtype=self.dtype)
             return large_empty(like, max(_BUFFER_ELEMENTS, self.values[0].numel()))
@@ -80,24 +80,28 @@ class _Energies(torch.autograd.Function):
         for row, some, sums in keys.sums(exp_queries, counts):
             shares = torch.div(weighted[row, some], sums, out=sums)
             torch.sum(shares, -1, out=energies[row, some, : sums.shape[1]])
-        ctx.save_for_backward(exp_queries, vector)
-        ctx.keys, ctx.counts = keys, counts
+        ctx.save_for_backward(values, keys.counts, exp_queries, vector)
+        ctx.counts = counts
         return torch.add(vector.sum(), energies, alpha=-2 * scale)
 
     @staticmethod
     @torch.autograd.function.once_differentiable
     def backward(ctx: Any, d_energies: Tensor) -> tuple[Tensor | None, ...]:
-        exp_queries, vector = ctx.saved_tensors
-        d_keys = large_empty(vector, *ctx.keys.values.shape).zero_()
+        values, key_counts, exp_queries, vector = ctx.saved_tensors
+        d_keys = large_empty(vector, *values.shape).zero_()
         d_queries = torch.zeros_like(exp_queries[:, :, 0])
-        d_vector = d_energies.sum().repeat(1, len(vector))
-        for row, some, sums in ctx.keys.sums(exp_queries, ctx.counts):
+        d_vector = d_energies.sum().repeat(len(vector))
+        keys = Keys(values, key_counts)
+        spare = large_empty(vector, len(keys.buffer))
+        for row, some, sums in keys.sums(exp_queries, ctx.counts):
             count = sums.shape[1]
-            upstream = d_energies[row, some, :count]
             # With u = Q / (K + Q), tanh is 1 - 2u and its slope is 4u(1 - u).
             shares = torch.div(exp_queries[row, some], sums, out=sums)
-            d_vector.addmm_(upstream.reshape(1, -1), shares.flatten(0, 1), alpha=-2)
-            slopes = torch.ops.aten.sigmoid_backward(upstream[..., None], shares, grad_input=shares)
+            weighted = torch.mul(
+                shares, d_energies[row, some, :count, None], out=spare[: sums.numel()].view_as(sums)
+            )
+            d_vector.sub_(weighted.sum(1).sum(0), alpha=2)
+            slopes = weighted.addcmul_(weighted, shares, value=-1)
             d_keys[row, :count].add_(slopes.sum(0))
             torch.sum(slopes, 1, out=d_queries[row, some])
-        return d_keys.mul_(4 * vector), d_queries.mul_(4 * vector), d_vector[0], None, None
+        return d_keys.mul_(4 * vector), d_queries.mul_(4 * vector), d_vector, None, None

@@ -9,7 +9,7 @@ from torch import Tensor
 from .buffers import large_empty
 from .sources import IMPOSSIBLE
 
-_BUFFER_ELEMENTS = 40_000_000
+_BUFFER_ELEMENTS = 36_000_000
 # On a CPU, a tile of the logits goes through all its passes while it is in the cache.
 _TILE_WORDS = 1024
 
@@ -47,31 +47,31 @@ class _ReplyLoss(torch.autograd.Function):
         vocabulary = len(weight)
         generable, targets = targets < vocabulary, targets.clamp(max=vocabulary - 1)
         generated = (log_generate + (states * weight[targets]).sum(-1)).where(generable, IMPOSSIBLE)
-        tile_words = _TILE_WORDS if states.device.type == "cpu" else vocabulary
-        tiles = weight.to(dtype).split(tile_words)
+        groups = _tile_groups(weight.to(dtype))
         d_states = torch.zeros_like(states)
         d_weight = large_empty(weight, *weight.shape).zero_() if with_gradients else weight[:0]
+        # BLAS is faster with the short side first, so these sums are kept transposed until the end.
+        d_groups = [group.view(group.mT.shape) for group in _tile_groups(d_weight)] if with_gradients else []
         # A word that can only be copied needs no softmax.
         chunks = generable.nonzero()[:, 0].split(max(1, min(1024, _BUFFER_ELEMENTS // vocabulary)))
-        buffer = large_empty(tiles[0], len(chunks[0]) * vocabulary)
+        buffer = large_empty(groups[0], len(chunks[0]) * vocabulary)
         for rows in chunks:
-            blocks = buffer[: len(rows) * vocabulary].split([len(rows) * len(tile) for tile in tiles])
-            powers = [block.view(len(rows), len(tile)) for block, tile in zip(blocks, tiles, strict=True)]
-            log_scales, log_total = _exponentiate(states[rows], tiles, powers)
+            blocks = buffer[: len(rows) * vocabulary].split(
+                [len(rows) * group[..., 0].numel() for group in groups]
+            )
+            powers = [
+                block.view(len(group), len(rows), group.shape[1])
+                for block, group in zip(blocks, groups, strict=True)
+            ]
+            log_scales, log_total = _exponentiate(states[rows], groups, powers)
             generated[rows] -= log_total
-            if not with_gradients:
-                continue
-            # Softmax's gradient, weighted by the share of the target's probability that generating gave.
-            scales = (generated[rows] - copied[rows]).sigmoid() * (log_scales - log_total).exp()
-            inputs, d_inputs = states[rows].to(dtype), d_states[rows]
-            for tile, d_tile, power, scale in zip(
-                tiles, d_weight.split(tile_words), powers, scales, strict=True
-            ):
-                d_logits = power.mul_(scale[:, None].to(dtype))
-                d_inputs += d_logits @ tile
-                d_tile += d_logits.T @ inputs
-            d_states[rows] = d_inputs
+            if with_gradients:
+                # Softmax's gradient, weighted by the share of the target's probability that generating gave.
+                scales = (generated[rows] - copied[rows]).sigmoid() * (log_scales - log_total).exp()
+                d_states[rows] = _backpropagate(states[rows], groups, powers, scales.to(dtype), d_groups)
         if with_gradients:
+            for d_group in d_groups:
+                d_group.view(d_group.mT.shape).copy_(d_group.mT.clone())
             share = (generated - copied).sigmoid()
             d_states -= share[:, None] * weight[targets]
             d_weight.index_add_(0, targets, states * -share[:, None])
@@ -85,13 +85,36 @@ class _ReplyLoss(torch.autograd.Function):
         return *(gradient * d_loss for gradient in ctx.saved_tensors), None, None, None
 
 
-def _exponentiate(states: Tensor, tiles: tuple[Tensor, ...], powers: list[Tensor]) -> tuple[Tensor, Tensor]:
-    """Fill each of `powers` with exp(logits - scale). Give the scales [tiles, rows] and logsumexp [rows]."""
+def _tile_groups(weight: Tensor) -> list[Tensor]:
+    """Views [tiles, words, hidden] that cover `weight`, with a tile for each thread."""
+    if not weight.is_cpu:
+        return [weight[None]]
+    tiles = torch.get_num_threads()
+    groups = weight.split(tiles * _TILE_WORDS)
+    return [group.unflatten(0, (1 if len(group) % tiles else tiles, -1)) for group in groups]
+
+
+def _exponentiate(states: Tensor, groups: list[Tensor], powers: list[Tensor]) -> tuple[Tensor, Tensor]:
+    """Fill `powers` with exp(logits - log scale). Give the log scales [tiles, rows] and logsumexp [rows]."""
     # torch's exp2 is about twice as fast as its exp.
-    in_bits = (states / math.log(2)).to(tiles[0].dtype)
+    in_bits = (states / math.log(2)).to(groups[0].dtype)
     peaks, sums = [], []
-    for tile, power in zip(tiles, powers, strict=True):
-        peaks.append(torch.mm(in_bits, tile.T, out=power).amax(1))
-        sums.append(power.sub_(peaks[-1][:, None]).exp2_().sum(1, dtype=states.dtype))
-    log_scales = torch.stack(peaks).to(states.dtype) * math.log(2)
-    return log_scales, (log_scales + torch.stack(sums).log()).logsumexp(0)
+    for group, power in zip(groups, powers, strict=True):
+        peaks.append(torch.bmm(in_bits.expand(len(group), -1, -1), group.mT, out=power).amax(-1))
+        sums.append(power.sub_(peaks[-1][..., None]).exp2_().sum(-1, dtype=states.dtype))
+    log_scales = torch.cat(peaks).to(states.dtype) * math.log(2)
+    return log_scales, (log_scales + torch.cat(sums).log()).logsumexp(0)
+
+
+def _backpropagate(
+    states: Tensor, groups: list[Tensor], powers: list[Tensor], scales: Tensor, d_groups: list[Tensor]
+) -> Tensor:
+    """With `powers * scales` as the logits' gradient, add to `d_groups` and return the states' gradient."""
+    columns = states.T.to(scales.dtype).contiguous()
+    d_columns = states.new_zeros(max(map(len, groups)), *columns.shape)
+    by_group = scales.split([len(group) for group in groups])
+    for group, power, scale, d_group in zip(groups, powers, by_group, d_groups, strict=True):
+        d_logits = power.mul_(scale[..., None])
+        d_columns[: len(group)].add_(torch.bmm(group.mT, d_logits.mT))
+        d_group.add_(torch.bmm(columns.expand(len(group), -1, -1), d_logits))
+    return d_columns.sum(0).T

@@ -89,7 +89,7 @@ class _Recurrence(torch.autograd.Function):
         weight, *packed, states = ctx.saved_tensors
         inputs, slots, all_gates, cells = (_by_step(tensor, ctx.rows) for tensor in packed)
         d_projected = large_empty(weight, *ctx.projected_shape).zero_()
-        d_weight = torch.zeros_like(weight)
+        d_transposed = weight.new_zeros(weight.mT.shape)
         d_next_state = d_next_cell = weight.new_zeros(2, 0, weight.shape[2])
         for step in reversed(range(len(ctx.rows))):
             count, gates = ctx.rows[step], all_gates[step]
@@ -109,6 +109,6 @@ class _Recurrence(torch.autograd.Function):
             _aten.sigmoid_backward(d_state * squashed, emit, grad_input=d_emit)
             d_projected.index_add_(0, inputs[step].flatten(), d_gates.flatten(0, 1))
             if step:
-                d_weight.baddbmm_(d_gates.mT, nn.functional.embedding(slots[step - 1][:, :count], states))
+                d_transposed.baddbmm_(nn.functional.embedding(slots[step - 1][:, :count], states).mT, d_gates)
                 d_next_state, d_next_cell = torch.bmm(d_gates, weight), d_cell * keep
-        return d_projected, d_weight, None, None, None, None
+        return d_projected, d_transposed.mT, None, None, None, None

@@ -61,7 +61,8 @@ def test_additive_energies_equal_tanh(scale, monkeypatch):
 @pytest.mark.parametrize("scale", [1, 100])
 @pytest.mark.parametrize("generable", [20, 0])
 def test_reply_loss_equals_log_softmax(scale, generable, monkeypatch):
-    monkeypatch.setattr(likelihood, "_TILE_WORDS", 8)
+    monkeypatch.setattr(likelihood, "_TILE_WORDS", 3)
+    monkeypatch.setattr(torch, "get_num_threads", lambda: 3)
     monkeypatch.setattr(likelihood, "_BUFFER_ELEMENTS", 4 * 20)
     leaves = [torch.randn(shape).double() for shape in ((11, 5), (20, 5), (11,), (11,))]
     states, weight, log_generate, copied = leaves = [(leaf * scale).requires_grad_() for leaf in leaves]
