@@ -19,7 +19,7 @@ class PGChatConfig(PreTrainedConfig):
         embedding_table_size: Words with a stored vector; those past `vocab_size` can only be copied.
             By default, `vocab_size`.
         random_vector_std: Scale of the fixed random vector of any other word.
-        match_features: Tell each encoder which of its words also stand in the other source.
+        match_features: Mark history words that stand in the facts, and fact words in the last turn.
         span_continuation: Learn an attention bonus for positions that continue the reply's last words.
 
     The last two are not in the paper, and are off by default.
@@ -44,6 +44,9 @@ class PGChatConfig(PreTrainedConfig):
 
     def __post_init__(self, **kwargs: Any) -> None:
         check_format(self.format_version, FORMAT_VERSION, "the checkpoint")
+        for name in ("vocab_size", "embedding_size", "hidden_size", "attention_size"):
+            if getattr(self, name) < 1:
+                raise ValueError(f"{name} must be at least 1, not {getattr(self, name)}")
         self.embedding_table_size = self.embedding_table_size or self.vocab_size
         if self.embedding_table_size < self.vocab_size:
             raise ValueError(

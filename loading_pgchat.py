@@ -27,7 +27,7 @@ PIPELINE_REGISTRY.register_pipeline(
 
 
 def load_pipeline(
-    model: str | Path | None = None, revision: str | None = None, **kwargs: Any
+    model: str | Path | None = None, revision: str | None = None, dtype: Any = None, **kwargs: Any
 ) -> GroundedChatPipeline:
     """`model` is a folder or a Hub id; by default, the bundled checkpoint.
 
@@ -38,7 +38,7 @@ def load_pipeline(
     try:
         processor = PGChatProcessor.from_pretrained(source, revision=revision)
         network, report = PGChatModel.from_pretrained(
-            source, revision=revision, use_safetensors=True, output_loading_info=True
+            source, revision=revision, dtype=dtype, use_safetensors=True, output_loading_info=True
         )
     except (SafetensorError, json.JSONDecodeError) as error:
         raise ValueError(f"the checkpoint {source} is damaged: {error}") from error
@@ -46,7 +46,7 @@ def load_pipeline(
         raise ValueError(
             f"the checkpoint {source} lacks the weights {', '.join(sorted(report['missing_keys']))}"
         )
-    if processor.tokenizer.vocab_size != network.config.embedding_table_size:
+    if len(processor.tokenizer.words) != network.config.embedding_table_size:
         raise ValueError(f"the checkpoint {source} is damaged: its vocab.txt does not match its weights")
     return GroundedChatPipeline(network, processor=processor, task=TASK, **kwargs)
 

@@ -20,7 +20,16 @@ from .layers.encoder import BiLSTM
 from .layers.likelihood import reply_loss
 from .layers.mixture import Reading, add_copying, attribute, copy_shares
 from .layers.precision import native_autocast
-from .layers.sources import IMPOSSIBLE, NO_WORD, DecoderState, Encoded, Source, stands_in, words_first
+from .layers.sources import (
+    IMPOSSIBLE,
+    NO_WORD,
+    DecoderState,
+    Encoded,
+    Source,
+    last_turn,
+    stands_in,
+    words_first,
+)
 
 
 @dataclass
@@ -147,8 +156,9 @@ class PGChatModel(PreTrainedModel, ClusterGenerationMixin):
             fact_ids,
             copy_word_ids,
         )
+        question = last_turn(history_ids, self.config.eos_token_id)
         facts = self._encode_source(
-            self.fact_encoder, self.fact_attention, fact_ids, fact_positions, history_ids, copy_word_ids
+            self.fact_encoder, self.fact_attention, fact_ids, fact_positions, question, copy_word_ids
         )
         # The bridge: each direction's final state, which stand at the history's last and first tokens.
         forwards, backwards = history.memory.chunk(2, -1)

@@ -1,15 +1,17 @@
 """The "grounded-chat" pipeline: the one path from text to reply."""
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from inspect import signature
 from itertools import islice
 from pathlib import Path
 from typing import Any
 
 import torch
-from transformers import Pipeline
+from transformers import GenerationConfig, Pipeline
 
-from .generation.settings import resolve, settings_of
+from .generation.settings import combine, is_setting
 from .processing_pgchat import Encoding, PGChatInputs
+from .samples_pgchat import document_of
 
 TASK = "grounded-chat"
 
@@ -18,6 +20,8 @@ _BATCHES_PER_WINDOW = 32
 # The default batch's scores, [samples * beams, vocabulary], take about this many numbers.
 _SCORES_PER_BATCH = {"cpu": 4_000_000, "other": 250_000_000}
 _LARGEST_BATCH = {"cpu": 32, "other": 128}
+# In a sample, these are an earlier run's and would pass for this one's.
+_OPTIONAL_RESULTS = ("response_log_prob", "response_length", "candidates")
 
 
 class GroundedChatPipeline(Pipeline):
@@ -34,8 +38,14 @@ class GroundedChatPipeline(Pipeline):
 
     def __init__(self, model: Any, device: Any = None, **kwargs: Any) -> None:
         super().__init__(model, device=_usable(device), **kwargs)
-        # Impossible settings are refused now, not at the first reply.
-        resolve(settings_of(model.generation_config), self._forward_params)
+        # The pipeline's decoding settings are checked now, and yield to a call's as the stored ones do.
+        given = self._forward_params
+        own = GenerationConfig()
+        vars(own).update({name: given.pop(name) for name in list(given) if is_setting(name)})
+        if unknown := given.keys() - signature(model.generate).parameters.keys():
+            raise ValueError(f"{min(unknown)!r} is not a setting of the pipeline or of generate")
+        given.setdefault("generation_config", own)
+        combine(model.generation_config, **given)
 
     def __call__(
         self,
@@ -66,10 +76,13 @@ class GroundedChatPipeline(Pipeline):
                 numbers = order[start : start + batch_size]
                 outputs = self._forward([encoded[number] for number in numbers], **decoding)
                 results.update(zip(numbers, self.postprocess(outputs, **choosing), strict=True))
-            yield from ({**sample, **results[number]} for number, sample in enumerate(window))
+            for number, sample in enumerate(window):
+                yield {name: sample[name] for name in sample if name not in _OPTIONAL_RESULTS} | results[
+                    number
+                ]
 
     def default_batch_size(self, **settings: Any) -> int:
-        beams = resolve(settings_of(self.model.generation_config), settings)["num_beams"]
+        beams = combine(self.model.generation_config, **settings)["num_beams"]
         kind = "cpu" if self.device.type == "cpu" else "other"
         return max(
             1, min(_LARGEST_BATCH[kind], _SCORES_PER_BATCH[kind] // (beams * self.model.config.vocab_size))
@@ -91,7 +104,7 @@ class GroundedChatPipeline(Pipeline):
         if not isinstance(sample, Mapping) or "history" not in sample:
             raise ValueError(f"a sample is a mapping with `history` and `document`, not {sample!r:.80}")
         response = sample.get("response") if score_response else None
-        return self.processor.encode(sample["history"], sample.get("document"), response)
+        return self.processor.encode(sample["history"], document_of(sample), response)
 
     @torch.no_grad()
     def _forward(self, samples: Sequence[Encoding], **settings: Any) -> tuple[PGChatInputs, Any, list[float]]:

@@ -18,7 +18,7 @@ from .retrieval.context import END_MARK, Context
 from .retrieval.idf import IdfTable
 from .retrieval.index import index_document
 from .retrieval.words import single_spaced, split_words
-from .samples_pgchat import Document, History, document_parts, history_turns
+from .samples_pgchat import Document, History, document_parts, history_turns, is_list
 from .storage_pgchat import check_format
 from .tokenization_pgchat import PGChatTokenizer
 
@@ -73,8 +73,11 @@ class PGChatProcessor(ProcessorMixin):
         """Encode one sample, or a batch if `history` is a list of lists. `response` adds `labels`."""
         if return_tensors != "pt":
             raise ValueError(f'return_tensors must be "pt", not {return_tensors!r}')
-        columns: list[Any] = [history, document, response]
-        if not (isinstance(history, list) and history and all(isinstance(row, list) for row in history)):
+        columns: list[Any] = [
+            list(column) if is_list(column) else column for column in (history, document, response)
+        ]
+        history = columns[0]
+        if not (isinstance(history, list) and history and all(map(is_list, history))):
             return self.collate([self.encode(*columns)])
         columns = [column if isinstance(column, list) else [column] * len(history) for column in columns]
         if any(len(column) != len(history) for column in columns):
@@ -120,6 +123,10 @@ class PGChatProcessor(ProcessorMixin):
             inputs["labels"] = _padded([sample.labels or [] for sample in samples], IGNORED_LABEL)
         inputs.samples = samples
         return inputs
+
+    def tokenizer_for(self, inputs: PGChatInputs, sample: int = 0) -> PGChatTokenizer:
+        """A tokenizer that also knows the ids of this sample's copy-only words, for streamers and bans."""
+        return self.tokenizer.with_copy_words(inputs.samples[sample].copy_words)
 
     def decode_replies(
         self,

@@ -1,5 +1,6 @@
 """Recipes: one YAML file with the settings for preparing, training, decoding and filtering."""
 
+import re
 from collections.abc import Mapping
 from dataclasses import asdict, dataclass, field, fields, replace
 from pathlib import Path
@@ -111,16 +112,16 @@ class Recipe:
 
 
 def _section(default: Any, name: str, values: Any) -> Any:
-    if isinstance(default, dict):
-        return _mapping(values, f"`{name}`")
-    values = _known_keys(values, type(default), f"`{name}`")
+    values = _mapping(values, f"`{name}`")
     # YAML reads 5e-4 as text and a bare `no` as false.
     for key, value in values.items():
-        if isinstance(getattr(default, key), float) and isinstance(value, str):
+        if isinstance(value, str) and re.fullmatch(r"-?[\d.]+e[-+]?\d+", value, re.IGNORECASE):
             values[key] = float(value)
-        elif isinstance(getattr(default, key), str) and value is False:
+        elif value is False and isinstance(getattr(default, str(key), None), str):
             values[key] = "no"
-    return replace(default, **values)
+    if isinstance(default, dict):
+        return values
+    return replace(default, **_known_keys(values, type(default), f"`{name}`"))
 
 
 def _known_keys(values: Any, schema: type, where: str) -> dict[str, Any]:

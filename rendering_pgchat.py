@@ -3,22 +3,22 @@
 import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
+from itertools import pairwise
 from typing import Any, NamedTuple
 
 from spacy.lang.en.stop_words import STOP_WORDS
 
 from .retrieval.context import Context
 from .retrieval.sentences import SENTENCE_ENDS, Passage
-from .retrieval.words import single_spaced
+from .retrieval.words import chunk_words, single_spaced
 
 Span = dict[str, Any]
 
 # In the order of the model's modes.
 SOURCES = GENERATED, HISTORY, DOCUMENT = ("generated", "history", "document")
 
-_JOINS_PREVIOUS = re.compile(r"[.,;:!?%)\]}/…-]+|n'?t|'(s|m|d|re|ve|ll)?")
+_JOINS_PREVIOUS = re.compile(r"[.,;:!?%)\]}/…-]+|n'?t|'(s|m|d|re|ve|ll)")
 _JOINS_NEXT = frozenset("([{$£€#/-")
-_SPLIT_WORDS = {("can", "not"), ("gon", "na"), ("got", "ta"), ("i", "m"), ("i", "ve")}
 _NEVER_NAMES = {"a", "an", "he", "in", "it", "she", "the", "they", "this"}
 
 
@@ -119,10 +119,22 @@ def _append(spans: list[Span], text: str, source: str, place: dict[str, int]) ->
 
 
 def _needs_space(written: list[str], word: str) -> bool:
-    if written.count('"') % 2 and '"' in (written[-1], word):
+    previous = written[-1]
+    if any(_is_open(quote, written) and quote in (previous, word) for quote in "\"'"):
         return False
-    joined = written[-1] in _JOINS_NEXT or (written[-1], word) in _SPLIT_WORDS
-    return not (joined or _JOINS_PREVIOUS.fullmatch(word))
+    if word == "'":
+        return not previous.endswith("s")
+    # Such as "cannot" and "thats", which spaCy splits.
+    was_one_word = (previous + word).isalpha() and chunk_words(previous + word) == (previous, word)
+    return not (was_one_word or previous in _JOINS_NEXT or _JOINS_PREVIOUS.fullmatch(word))
+
+
+def _is_open(quote: str, written: list[str]) -> bool:
+    is_open = False
+    for previous, word in pairwise(["", *written]):
+        is_possessive = word == "'" and previous.endswith("s") and not is_open
+        is_open ^= word == quote and not is_possessive
+    return is_open
 
 
 def _recase(piece: Piece, written: list[str]) -> str:
@@ -131,7 +143,7 @@ def _recase(piece: Piece, written: list[str]) -> str:
     spelling = text[: len(word)]
     last = next((word for word in reversed(written) if word not in ('"', "(", ")")), ".")
     if last in SENTENCE_ENDS or word == "i":
-        return text[0].upper() + text[1:] if spelling.islower() and spelling.isalpha() else text
+        return text[0].upper() + text[1:] if spelling.islower() and spelling.rstrip(".").isalpha() else text
     if spelling.istitle() and word in _NEVER_NAMES:
         return text[0].lower() + text[1:]
     return text

@@ -1,6 +1,6 @@
 """The forms that a sample's `history` and `document` may take."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 History = str | Sequence[str | Mapping[str, Any]] | None
@@ -28,11 +28,25 @@ def document_parts(document: Document) -> list[str]:
     return parts
 
 
+def document_of(sample: Mapping[str, Any]) -> Document:
+    """A sample may have no document, so a misnamed one would go unnoticed."""
+    if "document" not in sample:
+        for name in sample:
+            if str(name).strip().lower() in ("document", "documents"):
+                raise ValueError(f"the field {name!r} must be named `document`")
+    return sample.get("document")
+
+
+def is_list(value: Any) -> bool:
+    """Arrays and a Dataset's columns count too."""
+    return isinstance(value, Iterable) and not isinstance(value, str | bytes | Mapping)
+
+
 def _as_list(value: Any, field: str) -> list[Any]:
     if value is None:
         return []
     if isinstance(value, str):
         return [value]
-    if isinstance(value, list | tuple):
+    if is_list(value):
         return list(value)
     raise ValueError(f"`{field}` must be text or a list, not {type(value).__name__}")

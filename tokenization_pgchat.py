@@ -1,5 +1,6 @@
 """The word tokenizer and its vocabulary."""
 
+import copy
 import zlib
 from collections.abc import Iterable, Sequence
 from pathlib import Path
@@ -16,10 +17,10 @@ SPECIAL_TOKENS = {"pad_token": "<PAD>", "unk_token": "<UNK>", "bos_token": "<S>"
 
 
 class PGChatTokenizer(PreTrainedTokenizer):
-    """Lower-cased spaCy words, one id per row of the embedding table.
+    """Lower-cased spaCy words. `words` has one for each row of the embedding table.
 
-    The first `generated_size` ids are the vocabulary that the model generates from. The rest have a
-    pretrained vector but can only be copied.
+    The first `generated_size` are the vocabulary. The rest can only be copied, and the model numbers
+    those afresh for each sample, so they are UNK except to that sample's `with_copy_words` tokenizer.
     """
 
     vocab_files_names: ClassVar = {"vocab_file": "vocab.txt"}
@@ -41,15 +42,23 @@ class PGChatTokenizer(PreTrainedTokenizer):
             raise ValueError("the tokenizer has no vocab.txt")
         self.ids = {word: number for number, word in enumerate(self.words)}
         self.generated_size = generated_size or len(self.words)
+        if self.generated_size > len(self.words):
+            raise ValueError(f"{vocab_file} is damaged: it has fewer than {generated_size} words")
+        self._copy_words: list[str] = []
         defaults = {**SPECIAL_TOKENS, "split_special_tokens": True, "special_tokens_pattern": "none"}
         super().__init__(generated_size=self.generated_size, **defaults | kwargs)
 
     @property
     def vocab_size(self) -> int:
-        return len(self.words)
+        return self.generated_size + len(self._copy_words)
 
     def get_vocab(self) -> dict[str, int]:
-        return dict(self.ids)
+        return {self._convert_id_to_token(number): number for number in range(self.vocab_size)}
+
+    def with_copy_words(self, copy_words: list[str]) -> "PGChatTokenizer":
+        extended = copy.copy(self)
+        extended._copy_words = copy_words
+        return extended
 
     def embedding_ids(self, words: Iterable[str]) -> list[int]:
         """Each word's row; a word with no row gets a hash past the table, which picks its random vector."""
@@ -68,7 +77,16 @@ class PGChatTokenizer(PreTrainedTokenizer):
         return split_words(text)
 
     def _convert_token_to_id(self, token: str) -> int:
-        return self.ids.get(token, self.ids[SPECIAL_TOKENS["unk_token"]])
+        if token in self._copy_words:
+            return self.generated_size + self._copy_words.index(token)
+        row = self.ids.get(token, self.generated_size)
+        return row if row < self.generated_size else self.ids[SPECIAL_TOKENS["unk_token"]]
 
     def _convert_id_to_token(self, index: int) -> str:
-        return self.words[index] if index < len(self.words) else SPECIAL_TOKENS["unk_token"]
+        if index >= self.vocab_size:
+            return SPECIAL_TOKENS["unk_token"]
+        return (
+            self.words[index]
+            if index < self.generated_size
+            else self._copy_words[index - self.generated_size]
+        )

@@ -23,6 +23,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> None:
     refuse_to_overwrite(args.out)
+    if args.out.is_dir() or args.out.suffix.lower() in (".csv", ".gz", ".json", ".parquet", ".tsv"):
+        raise ValueError(f"--out {args.out} must name a plain {'text' if args.submission else '.jsonl'} file")
 
     from accelerate import PartialState
 

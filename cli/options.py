@@ -14,6 +14,7 @@ _DECODING_FLAGS: dict[str, dict[str, Any]] = {
     "max_new_tokens": {"type": int, "help": "most tokens, the end mark included"},
     "no_repeat_ngram_size": {"type": int, "help": "n-grams of this size may not repeat; 0 allows all"},
     "length_penalty": {"type": float, "help": "scores are divided by length to this power"},
+    "early_stopping": {"action": argparse.BooleanOptionalAction, "help": "stop once a beamful has ended"},
     "do_sample": {"action": "store_const", "const": True, "help": "sample instead of searching"},
     "top_k": {"type": int, "help": "sample from this many words"},
     "top_p": {"type": float, "help": "sample from the words that hold this much probability"},

@@ -8,7 +8,7 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import IO, Any
 
-from ..samples_pgchat import document_parts, history_turns
+from ..samples_pgchat import document_of, document_parts, history_turns
 
 Sample = dict[str, Any]
 
@@ -59,6 +59,10 @@ def _rows(path: Path) -> Iterator[Any]:
 def _from_cells(row: dict[str, Any]) -> Sample:
     if None in row:
         raise ValueError("it has more cells than the header")
+    if None in row.values():
+        raise ValueError("it has fewer cells than the header; is a quotation mark unmatched?")
+    if row.get("response") == "":
+        row["response"] = None
     for field in ("history", "references"):
         if row.get(field) is not None:
             row[field] = _json_list(row[field], otherwise=row[field].splitlines())
@@ -83,7 +87,7 @@ def _checked(row: Any, required: Sequence[str]) -> Sample:
         if row.get(field) is None:
             raise ValueError(f"no `{field}`; the row has {', '.join(map(repr, row))}")
     history_turns(row.get("history"))
-    document_parts(row.get("document"))
+    document_parts(document_of(row))
     if not isinstance(row.get("response"), str | None):
         raise ValueError(f"`response` must be text, not {row['response']!r}")
     return row

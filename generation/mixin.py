@@ -1,6 +1,7 @@
 """`generate` for a model whose beam search is Algorithm 1."""
 
 import copy
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, Protocol
 
@@ -14,7 +15,7 @@ from .features import Features, MeanEmbedding
 from .logits_process import RepeatAndUnknownBan
 from .pruning import prune_by_quota
 from .search import SearchSettings, search
-from .settings import is_setting, resolve, settings_of
+from .settings import combine, is_setting
 
 
 @dataclass
@@ -24,7 +25,7 @@ class NBest(ModelOutput):
     sequences: [rows, 1 + steps], from the start mark, padded.
     sequences_scores: Log-probability over length ** length_penalty; [rows].
     sample_indices: The sample that each row answers; [rows].
-    token_log_probs, modes, positions: As in the model's output, for each token; [rows, steps].
+    token_log_probs, modes, positions: As in the model's output, for each token after the start mark.
     scores, logits, beam_indices: As in transformers, with `output_scores` or `output_logits`.
     """
 
@@ -48,7 +49,7 @@ class Stepper(Protocol):
     def embed(self, tokens: Tensor) -> Tensor:
         """An `Embed`."""
 
-    def trace(self, tokens: Tensor, beams: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+    def trace(self, tokens: Tensor, beams: Tensor) -> Sequence[Tensor]:
         """Log-probability, mode and position of each of `tokens` [batch, n, steps], written from `beams`."""
 
 
@@ -65,16 +66,12 @@ class ClusterGenerationMixin(GenerationMixin):
     def _prepare_generation_config(
         self, generation_config: GenerationConfig | None, **kwargs: Any
     ) -> tuple[GenerationConfig, dict[str, Any]]:
-        asked = {} if generation_config is None else settings_of(generation_config)
-        asked |= {name: kwargs.pop(name) for name in list(kwargs) if is_setting(name)}
-        values = resolve(settings_of(self.generation_config), asked)
+        values = combine(self.generation_config, generation_config, **kwargs)
         config = GenerationConfig()
         # Set directly, so that transformers warns of no stored value that has yielded; `update` checks them.
         vars(config).update(config._get_default_generation_params() | values)
         config.update(watermarking_config=values.get("watermarking_config"))
-        if config.output_attentions or config.output_hidden_states:
-            raise ValueError("generate returns no attentions or hidden states; see `modes` and `positions`")
-        return config, kwargs
+        return config, {name: value for name, value in kwargs.items() if not is_setting(name)}
 
     def _get_logits_processor(
         self, generation_config: GenerationConfig, **kwargs: Any
@@ -141,8 +138,11 @@ class ClusterGenerationMixin(GenerationMixin):
                 getattr(config, "pruning_rule", prune_by_quota),
                 (lambda sequences: criteria(sequences, tuple(scores))) if criteria else None,
             )
-            if config.return_dict_in_generate:
-                traces = stepper.trace(replies.sequences[..., prompt_length:], replies.beams)
+            if config.return_dict_in_generate and prompt_length == 1:
+                traces = stepper.trace(replies.sequences[..., 1:], replies.beams)
+            elif config.return_dict_in_generate:
+                forced = self._forced(kwargs["encoder_outputs"], replies.sequences.flatten(0, 1))
+                traces = [trace.unflatten(0, replies.scores.shape) for trace in forced]
         found = replies.scores > -torch.inf
         steps = int((replies.beams[found] >= 0).sum(1).max())
         sequences = replies.sequences[found][:, : prompt_length + steps]
@@ -153,7 +153,7 @@ class ClusterGenerationMixin(GenerationMixin):
             sequences,
             replies.scores[found],
             samples,
-            *(trace[found][:, :steps] for trace in traces),
+            *(trace[found][:, : sequences.shape[1] - 1] for trace in traces),
             scores=tuple(scores) or None,
             logits=tuple(logits) or None,
             beam_indices=(beams + samples[:, None] * config.num_beams).where(beams >= 0, -1),
@@ -181,18 +181,21 @@ class ClusterGenerationMixin(GenerationMixin):
         ends = torch.isin(sequences, sequences.new_tensor(_end_tokens(config)))
         ends[:, :prompt_length] = False
         sequences = sequences.masked_fill(ends.cumsum(1) > ends.long(), config.pad_token_id)
-        forced = self(encoder_outputs=encoded, labels=sequences[:, 1:])
-        traces = [forced[name][:, prompt_length - 1 :] for name in ("token_log_probs", "modes", "positions")]
+        traces = self._forced(encoded, sequences)
         lengths = (sequences[:, prompt_length:] != config.pad_token_id).sum(1).clamp(min=1)
         return NBest(
             sequences,
-            traces[0].sum(1) / lengths**config.length_penalty,
+            traces[0][:, prompt_length - 1 :].sum(1) / lengths**config.length_penalty,
             torch.arange(len(sequences), device=sequences.device) // config.num_return_sequences,
             *traces,
             scores=outputs.scores,
             logits=outputs.logits,
             beam_indices=outputs.get("beam_indices"),
         )
+
+    def _forced(self, encoded: Any, sequences: Tensor) -> Sequence[Tensor]:
+        output = self(encoder_outputs=encoded, labels=sequences[:, 1:].contiguous())
+        return output.token_log_probs, output.modes, output.positions
 
     def compute_transition_scores(
         self,
@@ -228,4 +231,5 @@ def _search_settings(config: GenerationConfig, prompt_length: int) -> SearchSett
         pad_token_id=config.pad_token_id,
         length_penalty=config.length_penalty,
         num_return_sequences=config.num_return_sequences,
+        early_stopping=config.early_stopping,
     )

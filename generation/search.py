@@ -32,6 +32,7 @@ class SearchSettings:
     pad_token_id: int
     length_penalty: float = 0.0
     num_return_sequences: int = 1
+    early_stopping: bool | str = True
 
 
 class Hypotheses(NamedTuple):
@@ -68,7 +69,7 @@ def search(
     scores[:, 0] = 0
     live = Hypotheses(scores, prompts[:, None].expand(-1, beams, -1), prompts.new_empty(batch, beams, 0))
     finished: list[Hypotheses] = []  # R
-    finished_counts = prompts.new_zeros(batch, 1)
+    best_finished = torch.full_like(scores, -torch.inf)  # the scores of R's best, best first
     rows = None
     pool = settings.candidate_pool
     if settings.num_clusters == 1 and prune is prune_by_quota:
@@ -76,16 +77,17 @@ def search(
     pool_size = max(2, 1 + len(end_tokens)) * beams
 
     def finish(replies: Hypotheses) -> None:
+        nonlocal best_finished
         penalty = max(1, replies.beams.shape[2]) ** settings.length_penalty
         finished.append(replies._replace(scores=replies.scores / penalty))
-        finished_counts.add_((replies.scores > -torch.inf).sum(1, keepdim=True))
+        best_finished = torch.cat([best_finished, finished[-1].scores], 1).topk(beams).values
 
     for length in range(1, settings.max_new_tokens + 1):
         token_scores = step(live.sequences.flatten(0, 1), rows).unflatten(0, (batch, beams))
         started = beams if length > 1 else 1
         candidates = extend(token_scores[:, :started], live.scores[:, :started], pool_size, pool)
 
-        stuck = (candidates.scores[:, :1] == -torch.inf) & (finished_counts == 0)
+        stuck = (candidates.scores[:, :1] == -torch.inf) & (best_finished[:, :1] == -torch.inf)
         if not stuck.is_cpu or stuck.any():
             # Every next token is banned and nothing has ended, so the replies are what there is so far.
             finish(live._replace(scores=live.scores.masked_fill(~stuck, -torch.inf)))
@@ -104,7 +106,11 @@ def search(
             places = prune(candidates.scores, clusters, beams, settings.num_clusters)
             chosen = _without(candidates.select(places), ~ended.gather(1, places))
             finish(live.extended(chosen))
-            candidates = _without(candidates, ended | (finished_counts >= beams))
+            candidates = _without(candidates, ended)
+        if finished:
+            candidates = _without(
+                candidates, _is_done(candidates.scores, best_finished[:, -1:], length, settings)
+            )
 
         # "Put incomplete candidates in C_new". Those that ended have freed their places.
         kept = _filled(
@@ -116,6 +122,15 @@ def search(
             features.advance(kept)
         live, rows = live.extended(kept), (first_rows + kept.parents).flatten()
     return _best_finished(finished, prompt_length, features, settings)
+
+
+def _is_done(scores: Tensor, last_finished: Tensor, length: int, settings: SearchSettings) -> Tensor:
+    """Algorithm 1 stops at BS finished. The other two rules are transformers': until none can do better."""
+    if settings.early_stopping is True:
+        return last_finished > -torch.inf
+    if settings.early_stopping == "never" and settings.length_penalty > 0:
+        length = settings.max_new_tokens
+    return scores.amax(1, keepdim=True) / length**settings.length_penalty <= last_finished
 
 
 def _without(candidates: Candidates, unwanted: Tensor) -> Candidates:

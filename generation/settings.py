@@ -1,6 +1,8 @@
 """Decoding settings: the paper's, and how one call's settings combine with the stored ones."""
 
+import math
 from collections.abc import Mapping
+from numbers import Integral, Real
 from typing import Any
 
 from transformers import GenerationConfig
@@ -13,6 +15,7 @@ PAPER_SETTINGS: dict[str, Any] = {
     "candidate_pool": "per_beam",
     "no_repeat_ngram_size": 2,
     "length_penalty": 0.0,
+    "early_stopping": True,
     "min_new_tokens": 8,
     "max_new_tokens": 20,
 }
@@ -27,15 +30,18 @@ _LEAST = {
     "max_new_tokens": 1,
     "min_new_tokens": 0,
     "no_repeat_ngram_size": 0,
+    "top_k": 0,
 }
+_RANGES = {"length_penalty": (-math.inf, math.inf), "temperature": (0, math.inf), "top_p": (0, 1)}
 _SAMPLING_ONLY = ("temperature", "top_k", "top_p")
+_UNSUPPORTED = ("guidance_scale", "output_attentions", "output_hidden_states", "stop_strings")
 
 
 def is_setting(name: str) -> bool:
     return name in _NAMES and not name.startswith("_")
 
 
-def settings_of(config: GenerationConfig) -> dict[str, Any]:
+def _settings_of(config: GenerationConfig) -> dict[str, Any]:
     return {name: value for name, value in vars(config).items() if not name.startswith("_")}
 
 
@@ -45,23 +51,35 @@ def stored_config(settings: Mapping[str, Any]) -> GenerationConfig:
         if not is_setting(name):
             raise ValueError(f"{name!r} is not a decoding setting")
     defaults = {**PAPER_SETTINGS, "return_dict_in_generate": True}
-    values = resolve(defaults, settings)
+    values = _resolve(defaults, settings)
     values.setdefault("num_return_sequences", values["num_beams"])
     if values["num_beams"] == 1:
-        del values["length_penalty"]  # transformers refuses to save it without beams
-    return GenerationConfig(**values)
+        # transformers refuses to save these without beams.
+        del values["length_penalty"], values["early_stopping"]
+    config = GenerationConfig(**values)
+    try:
+        config.validate(strict=True)  # as saving will
+    except ValueError as error:
+        raise ValueError(" ".join(str(error).split())) from error
+    return config
 
 
-def resolve(stored: Mapping[str, Any], asked: Mapping[str, Any]) -> dict[str, Any]:
+def combine(
+    stored: GenerationConfig, generation_config: GenerationConfig | None = None, **kwargs: Any
+) -> dict[str, Any]:
+    """The settings of one call: its keywords over its `generation_config` over the model's own."""
+    values = _settings_of(stored)
+    if generation_config is not None:
+        values = _resolve(values, _settings_of(generation_config))
+    return _resolve(values, {name: value for name, value in kwargs.items() if is_setting(name)})
+
+
+def _resolve(stored: Mapping[str, Any], asked: Mapping[str, Any]) -> dict[str, Any]:
     """`asked` over `stored`. Stored settings yield; only a conflict within `asked` is an error."""
     values = {name: value for layer in (stored, asked) for name, value in layer.items() if value is not None}
     asked = {name: value for name, value in asked.items() if value is not None}
-    for name, least in _LEAST.items():
-        if name in values and (type(values[name]) is not int or values[name] < least):
-            raise ValueError(f"{name} must be a whole number of at least {least}, not {values[name]!r}")
-    for name, choices in _CHOICES.items():
-        if values.setdefault(name, choices[0]) not in choices:
-            raise ValueError(f"{name} must be {' or '.join(choices)}, not {values[name]!r}")
+    values = {name: choices[0] for name, choices in _CHOICES.items()} | values
+    _check_each(values)
 
     def yield_to(name: str, value: int) -> None:
         if name not in asked:
@@ -91,9 +109,23 @@ def resolve(stored: Mapping[str, Any], asked: Mapping[str, Any]) -> dict[str, An
         raise ValueError(f"{unused[0]} applies only to sampling, but do_sample is off")
     if (sampling or beams == 1) and (unused := [name for name in _SEARCH_ONLY if name in asked]):
         raise ValueError(f"{unused[0]} applies only to beam search")
-    if not sampling and beams > 1 and asked.get("early_stopping", True) is not True:
-        raise ValueError("the search stops when num_beams replies have ended, so early_stopping must be True")
     return values
+
+
+def _check_each(values: Mapping[str, Any]) -> None:
+    for name, value in values.items():
+        if name in _LEAST and (not isinstance(value, Integral) or int(value) < _LEAST[name]):
+            raise ValueError(f"{name} must be a whole number of at least {_LEAST[name]}, not {value!r}")
+        if name in _RANGES and not (
+            isinstance(value, Real) and _RANGES[name][0] < float(value) <= _RANGES[name][1]
+        ):
+            raise ValueError(
+                f"{name} must be a number in ({_RANGES[name][0]}, {_RANGES[name][1]}], not {value!r}"
+            )
+        if name in _CHOICES and value not in _CHOICES[name]:
+            raise ValueError(f"{name} must be {' or '.join(_CHOICES[name])}, not {value!r}")
+        if name in _UNSUPPORTED and value:
+            raise ValueError(f"this model's generate does not support {name}")
 
 
 def _resolve_lengths(values: dict[str, Any], asked: Mapping[str, Any]) -> None:

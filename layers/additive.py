@@ -16,6 +16,8 @@ from .buffers import large_empty
 # exp(2 * 40) still fits float32.
 _LARGEST_SAFE = 40.0
 _BUFFER_ELEMENTS = 1_500_000
+# The plain form, which a GPU uses, is taken about a gigabyte at a time.
+_PLAIN_ELEMENTS = 2**28
 
 
 class Keys:
@@ -32,7 +34,9 @@ class Keys:
         queries: [batch, queries, width]; result: [batch, queries, tokens]
         """
         if not (self.factorable and _is_safe(queries)):
-            return (torch.tanh(self.values[:, None] + queries[:, :, None]) @ vector).to(self.dtype)
+            rows = max(1, _PLAIN_ELEMENTS // (queries.shape[1] * self.values[0].numel()))
+            parts = zip(self.values[:, None].split(rows), queries[:, :, None].split(rows), strict=True)
+            return torch.cat([(keys + some).tanh_() @ vector for keys, some in parts]).to(self.dtype)
         counts = [queries.shape[1]] * len(queries) if query_counts is None else query_counts.tolist()
         return _Energies.apply(self.values, queries.to(self.dtype), vector.to(self.dtype), self, counts)
 

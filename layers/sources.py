@@ -73,6 +73,14 @@ def words_first(ids: Tensor, mask: Tensor | None, pad_token_id: int) -> tuple[Te
     return ids.gather(1, positions), positions
 
 
+def last_turn(ids: Tensor, end_mark: int) -> Tensor:
+    """`ids` [batch, tokens], words first, with NO_WORD in place of all turns but the last."""
+    ends_earlier_turn = (ids == end_mark) & (
+        torch.nn.functional.pad(ids[:, 1:], (0, 1), value=NO_WORD) != NO_WORD
+    )
+    return ids.masked_fill(ends_earlier_turn.flip(1).cumsum(1).flip(1) > 0, NO_WORD)
+
+
 def stands_in(ids: Tensor, others: Tensor) -> Tensor:
     """Whether each of `ids` [batch, n] stands in the same row of `others` [batch, m]."""
     ordered = others.sort(1).values

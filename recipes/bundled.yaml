@@ -14,14 +14,15 @@ training:
   batch_size: 64
   learning_rate: 0.002
   decay_fraction: 0.4
-  epochs: 2
+  epochs: 1
   eval_steps: 300
   saved_dtype: float16
 generation:
   num_beams: 12
   num_clusters: 4
   candidate_pool: global
-  no_repeat_ngram_size: 3
-  length_penalty: 1.0
+  no_repeat_ngram_size: 4
+  length_penalty: 0.5
+  early_stopping: false
   min_new_tokens: 4
   max_new_tokens: 48

@@ -21,6 +21,7 @@ generation:
   candidate_pool: per_beam
   no_repeat_ngram_size: 2
   length_penalty: 0.0
+  early_stopping: true
   min_new_tokens: 8
   max_new_tokens: 20
 dull_filter:

@@ -44,7 +44,8 @@ class Sample:
         self.zeros = model.generator.weight.new_zeros
         self.width = max([model.config.vocab_size - 1, *history, *facts]) + 1
         self.history_states = self.encode(model.history_encoder, history, facts)
-        self.fact_states = self.encode(model.fact_encoder, facts, history)
+        last_turn_start = max([0, *(i + 1 for i, word in enumerate(history[:-1]) if word == END)])
+        self.fact_states = self.encode(model.fact_encoder, facts, history[last_turn_start:])
         ends = self.zeros(2 * self.size)
         if history:
             ends = torch.cat([self.history_states[-1][: self.size], self.history_states[0][self.size :]])

@@ -103,6 +103,7 @@ def test_generate_writes_a_dstc7_submission(tiny_checkpoint, tmp_path):
         ("chat --model MODEL --device toaster", "device toaster"),
         ("generate bad.jsonl --model MODEL --out out.jsonl", "bad.jsonl, row 2"),
         ("generate bad.jsonl --out bad.jsonl", "already exists"),
+        ("generate bad.jsonl --out out.csv", "plain .jsonl file"),
         ("train --data . --out out", "pgchat prepare"),
     ],
 )

@@ -52,13 +52,14 @@ def test_agrees_with_algorithm_1(seed, beams, clusters, pool):
 
 
 @pytest.mark.parametrize("seed", range(4))
-def test_one_cluster_finds_the_stock_search_s_replies(seed):
+@pytest.mark.parametrize("early_stopping", [True, False, "never"])
+def test_one_cluster_finds_the_stock_search_s_replies(seed, early_stopping):
     model, inputs = ending_model(seed), as_inputs(toy_sources(seed, 1))
     settings = {
         "num_beams": 5,
         "num_clusters": 1,
         "length_penalty": seed / 2,
-        "early_stopping": True,
+        "early_stopping": early_stopping,
         **SHORT,
     }
     stock = model.generate(
@@ -129,6 +130,7 @@ def test_six_words_at_beam_50_give_valid_replies_and_no_filler(lengths):
         ({"do_sample": True}, 1),
         ({"num_return_sequences": 3}, 3),
         ({"generation_config": GenerationConfig(num_beams=4, num_clusters=2)}, 4),
+        ({"generation_config": GenerationConfig(num_beams=9, num_clusters=8), "num_beams": 3}, 3),
     ],
 )
 def test_stored_settings_yield(settings, rows, caplog):
@@ -154,7 +156,9 @@ def test_asked_lengths_win(settings, width):
         ({"candidate_pool": "all"}, "candidate_pool must be"),
         ({"min_new_tokens": 9, "max_new_tokens": 3}, "cannot exceed max_new_tokens"),
         ({"temperature": 0.5}, "only to sampling"),
-        ({"early_stopping": "never"}, "early_stopping"),
+        ({"do_sample": True, "top_p": 2}, "top_p must be"),
+        ({"stop_strings": ["."]}, "does not support stop_strings"),
+        ({"early_stopping": "soon"}, "early_stopping"),
         ({"num_cluster": 3}, "num_cluster"),
         ({"num_beams": 1, "pruning_rule": print}, "pruning_rule"),
     ],
@@ -258,6 +262,23 @@ def test_lower_precisions_score_replies_as_float64_does(dtype):
     n_best = toy_model(dtype=dtype).generate(**inputs, num_beams=6, **SHORT)
     exact = toy_model()(**inputs, labels=padded(replies_of(n_best), -100)).token_log_probs.sum(1)
     assert_close(n_best.sequences_scores.double(), exact, rtol=20 * torch.finfo(dtype).eps, atol=0)
+
+
+@pytest.mark.parametrize("pool", ["per_beam", "global"])
+def test_the_branches_that_a_gpu_takes_give_the_same_replies_with_few_waits(pool, monkeypatch):
+    model, inputs = ending_model(**ADDITIONS), as_inputs(toy_sources(0, 9))
+    settings = {"num_beams": 12, "num_clusters": 4, "candidate_pool": pool}
+    expected = model.generate(**inputs, **settings)
+    monkeypatch.setattr(torch.Tensor, "is_cpu", False)
+    assert_close(dict(model.generate(**inputs, **settings)), dict(expected))
+
+    def waits(steps):
+        with torch.profiler.profile() as profile:
+            model.generate(**inputs, **settings, min_new_tokens=steps, max_new_tokens=steps)
+        reads = ("aten::item", "aten::equal", "aten::nonzero")
+        return sum(event.name in reads and event.cpu_parent is None for event in profile.events())
+
+    assert 0 < waits(9) == waits(15)
 
 
 @pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")

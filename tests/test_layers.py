@@ -43,6 +43,7 @@ def test_bilstm_equals_the_stock_one_on_packed_sequences(rows, scale):
 @pytest.mark.parametrize("scale", [0.01, 1, 39.9, 500])
 def test_additive_energies_equal_tanh(scale, monkeypatch):
     monkeypatch.setattr(additive, "_BUFFER_ELEMENTS", 100)
+    monkeypatch.setattr(additive, "_PLAIN_ELEMENTS", 500)
     keys, queries = (((torch.rand(3, n, 5) * 2 - 1) * scale).requires_grad_() for n in (7, 6))
     vector = (torch.randn(5) * scale).requires_grad_()
     key_counts, query_counts = torch.tensor([7, 0, 3]), torch.tensor([5, 6, 6])

@@ -60,6 +60,13 @@ def test_agrees_with_equations_2_to_10(rows, scale, options):
     assert_close(whole.logits.exp().sum(-1), torch.ones_like(output.token_log_probs))
 
 
+def test_facts_are_matched_against_the_last_turn_only():
+    model, sources = toy_model(match_features=True), [([5, 3, 6, 3, 7, 3], [5, 6, 7]), ([5, 3, 6], [5, 6])]
+    memory = model.encode(**as_inputs(sources)).facts.memory
+    for row, source in enumerate(sources):
+        assert_close(memory[row, : len(source[1])], torch.stack(reference.Sample(model, *source).fact_states))
+
+
 def test_a_loss_taken_from_the_logits_has_the_same_gradient():
     model = toy_model()
     inputs = as_inputs([([5, 5, 30], [5, 30, 30, 7]), ([], [9])])

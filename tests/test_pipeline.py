@@ -3,8 +3,9 @@ import shutil
 
 import datasets
 import pytest
+import torch
 from toys import copy_task
-from transformers import AutoModel, AutoModelForSeq2SeqLM, AutoProcessor, pipeline
+from transformers import AutoModel, AutoModelForSeq2SeqLM, AutoProcessor, TextStreamer, pipeline
 
 from pgchat import load_pipeline
 
@@ -49,6 +50,34 @@ def test_settings_reach_the_search(tiny_checkpoint):
     chat = load_pipeline(tiny_checkpoint, max_new_tokens=2, num_beams=1)
     assert chat(SAMPLE)["reply"] == "Welcome Zyxqor"
     assert chat(SAMPLE, max_new_tokens=1)["reply"] == "Welcome"
+    chat = load_pipeline(tiny_checkpoint, num_beams=8, num_clusters=4, dtype=torch.float64)
+    assert chat.model.dtype == torch.float64
+    assert len(chat(SAMPLE, do_sample=True, with_candidates=True)["candidates"]) == 1
+    with pytest.raises(ValueError, match="num_beam"):
+        load_pipeline(tiny_checkpoint, num_beam=3)
+
+
+def test_streamers_and_bans_know_copied_words(tiny_chat, capsys):
+    inputs = tiny_chat.processor(**SAMPLE)
+    tokenizer = tiny_chat.processor.tokenizer_for(inputs)
+    tiny_chat(SAMPLE, num_beams=1, streamer=TextStreamer(tokenizer, skip_special_tokens=True))
+    assert capsys.readouterr().out == "Welcome zyxqor, look in mcwhirr.\n"
+    reply = tiny_chat(SAMPLE, bad_words_ids=tokenizer(["McWhirr"])["input_ids"])["reply"]
+    assert reply.startswith("Welcome Zyxqor") and "McWhirr" not in reply
+
+
+@pytest.mark.parametrize("beams", [1, 4])
+def test_a_forced_opening_is_part_of_the_reply(tiny_chat, beams):
+    opening = tiny_chat.processor.tokenizer_for(tiny_chat.processor(**SAMPLE))("Welcome Bob,")["input_ids"]
+    result = tiny_chat(SAMPLE, num_beams=beams, decoder_input_ids=torch.tensor([[2, *opening]]))
+    assert result["reply"].startswith("Welcome Bob, look in")
+    assert result["spans"][1] == {"text": "Bob", "source": "document", "start": 14, "end": 17}
+
+
+def test_an_earlier_run_s_scores_and_a_misnamed_document_do_not_slip_through(tiny_chat):
+    assert "response_log_prob" not in tiny_chat(SAMPLE | {"response_log_prob": -1.0})
+    with pytest.raises(ValueError, match="'Document' must be named"):
+        tiny_chat({"history": "Hi", "Document": "Text."})
 
 
 def newer(text):

@@ -1,3 +1,4 @@
+import numpy as np
 import pytest
 import torch
 
@@ -45,9 +46,18 @@ def test_copy_only_words_get_ids_of_their_own(processor):
     assert processor("yes", "", "table")["labels"].tolist() == [[1, 3]]
 
 
+def test_ids_of_copy_only_words_mean_something_only_to_their_sample(processor):
+    inputs = processor("Zyxqor is", "table")
+    own = processor.tokenizer_for(inputs)
+    assert own("zyxqor is table")["input_ids"] == [11, IS, 12]
+    assert own.decode(inputs["input_ids"][0], skip_special_tokens=True) == "Zyxqor is"
+    assert processor.tokenizer("table is")["input_ids"] == [1, IS]
+    assert processor.tokenizer.convert_ids_to_tokens([11, IS]) == ["<UNK>", "is"]
+
+
 def test_every_form_of_a_history_gives_the_same_ids(processor):
     messages = [{"role": "system", "content": "yes"}, {"role": "user", "content": "is it"}]
-    for history in ("is it", ["is it"], messages, [messages]):
+    for history in ("is it", ["is it"], messages, [messages], np.array(["is it"]), np.array([["is it"]])):
         assert processor(history=history)["input_ids"].tolist() == [[IS, IT, 3]]
 
 
@@ -76,6 +86,7 @@ def test_special_tokens_in_text_are_only_text(processor):
     [
         "I can't go, and I cannot stay. It's $5 (or 10%)!",
         'He said "no way" twice. "Why?"',
+        "Mr. x said 'hello' to the dogs' owner, thats all, youre gonna see.",
         "A well-known and/or dull thing... isn't it?",
     ],
 )

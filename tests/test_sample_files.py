@@ -36,6 +36,8 @@ def test_every_format_gives_the_same_samples(tmp_path):
         ("a.jsonl", b"[1]", "must be an object"),
         ("a.jsonl", b'{"history": "a", "response": 4}', "`response` must be text"),
         ("a.csv", b"history\na,b", "more cells"),
+        ("a.tsv", b'history\tdocument\n"Who?\ta\nHow long?\t6"\n', "fewer cells"),
+        ("a.csv", b"history, document\na,b", "must be named `document`"),
         ("a.csv", b"history\n\xff", "not UTF-8"),
         ("a.jsonl.gz", gzip.compress(b'{"history": "a"}\n')[:-9], "cut off"),
         ("a.parquet", b"text", "Parquet"),

@@ -30,8 +30,8 @@ NEXT_WORD = torch.tensor(
 VECTORS = torch.tensor([[0, 0], [0, 0], [1, 0], [1.1, 0], [-9, 0], [0, 0.1]])
 
 
-def run(table=NEXT_WORD, beams=2, clusters=1, pool="per_beam", steps=5, penalty=0.0):
-    settings = SearchSettings(beams, clusters, pool, steps, [END], START, penalty, num_return_sequences=beams)
+def run(table=NEXT_WORD, beams=2, clusters=1, pool="per_beam", steps=5, penalty=0.0, early=True):
+    settings = SearchSettings(beams, clusters, pool, steps, [END], START, penalty, beams, early)
     features = MeanEmbedding(lambda tokens: VECTORS[tokens])
     found = search(
         lambda sequences, _: table.log()[sequences[:, -1]], torch.tensor([[START]]), features, settings
@@ -71,6 +71,14 @@ def test_the_length_limit_ends_every_hypothesis():
 
 def test_length_penalty_divides_by_length():
     assert run(penalty=1.0)[CATS, PURR, END] == round(0.35 ** (1 / 3), 4)
+
+
+def test_without_early_stopping_a_long_likely_reply_outlasts_short_unlikely_ones():
+    table = torch.zeros(6, 6)
+    table[:, END] = 0.1
+    table[[START, CATS, KITTENS, PURR], [CATS, KITTENS, PURR, END]] = 0.9
+    assert run(table) == {(END,): 0.1, (CATS, END): 0.09}
+    assert run(table, early=False) == {(CATS, KITTENS, PURR, END): 0.6561, (END,): 0.1}
 
 
 def test_a_dead_end_gives_what_was_written():

@@ -17,7 +17,7 @@ from toys import as_inputs, padded, toy_model, toy_sources
 from pgchat import load_pipeline
 from pgchat.cli.main import main
 from pgchat.data_scripts.sample_files import read_samples
-from pgchat.recipe_pgchat import TrainingSettings
+from pgchat.recipe_pgchat import Recipe, TrainingSettings
 from pgchat.training import loop
 from pgchat.training.batches import epoch_batches
 from pgchat.training.steps import accumulate_gradients
@@ -165,3 +165,37 @@ def test_a_diverged_run_stops_and_saves_no_model(train_command, tmp_path, capsys
     assert "diverged" in capsys.readouterr().err
     assert not (tmp_path / "run" / "model.safetensors").exists()
     assert all(tensor.isfinite().all() for tensor in state_of(tmp_path / "run").values())
+
+
+def test_resuming_keeps_a_fitted_filter(train_command, workspace, tmp_path):
+    run = tmp_path / "run"
+    assert main(train_command(run, "--max-steps", 2)) == 0
+    assert (
+        main(["fit-filter", str(workspace / "samples.jsonl"), "--model", str(run), "--max-samples", "5"]) == 0
+    )
+    before = (run / "model.safetensors").read_bytes()
+    assert main(train_command(run, "--max-steps", 6, "--resume")) == 0
+    assert (run / "model.safetensors").read_bytes() != before
+    assert load_pipeline(run).processor.dull_filter is not None
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("generation: {min_p: 0.1}", "min_p"),
+        ("generation: {beams: 2}", "beams"),
+        ("model: {hidden_size: -1}", "hidden_size"),
+    ],
+)
+def test_a_bad_recipe_is_refused_before_training(train_command, tmp_path, capsys, text, message):
+    (tmp_path / "bad.yaml").write_text(text)
+    assert main(train_command(tmp_path / "run", "--recipe", tmp_path / "bad.yaml")) == 1
+    assert message in capsys.readouterr().err.splitlines()[-1] and not (tmp_path / "run").exists()
+
+
+def test_the_saved_recipe_has_the_data_s_real_settings(train_command, tmp_path, capsys):
+    (tmp_path / "r.yaml").write_text("{data: {max_fact_tokens: 20}, generation: {length_penalty: 1e-1}}")
+    assert main(train_command(tmp_path / "run", "--recipe", tmp_path / "r.yaml", "--max-steps", 1)) == 0
+    assert "keeps its own max_fact_tokens" in capsys.readouterr().err
+    saved = Recipe.load(tmp_path / "run" / "recipe.yaml")
+    assert (saved.data.max_fact_tokens, saved.generation["length_penalty"]) == (500, 0.1)

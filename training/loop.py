@@ -8,7 +8,7 @@ import signal
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any
 
@@ -17,10 +17,12 @@ import torch
 from accelerate import Accelerator
 from accelerate.utils import DistributedDataParallelKwargs
 from tqdm import tqdm
+from transformers.utils import PROCESSOR_NAME
 
 from ..data_scripts.builder import TRAIN, VALIDATION
 from ..data_scripts.prepared import PreparedData
-from ..recipe_pgchat import RECIPE_NAME, Recipe, TrainingSettings
+from ..processing_pgchat import PGChatProcessor
+from ..recipe_pgchat import RECIPE_NAME, DataSettings, Recipe, TrainingSettings
 from ..storage_pgchat import refuse_to_overwrite, staged
 from .batches import Shares, sorted_batches, steps_per_epoch, training_batches
 from .checkpoints import Progress, load_state, read_progress, save_best, save_state
@@ -55,17 +57,22 @@ class Run:
         self.adam = torch.optim.Adam(self.model.parameters(), settings.learning_rate, fused=True)
         if resume:
             load_state(out, self.model, self.adam)
+            if (out / PROCESSOR_NAME).is_file():  # a filter may have been fitted since
+                self.processor.dull_filter = PGChatProcessor.from_pretrained(out).dull_filter
         if accelerator.scaler and self.progress.loss_scaler:
             accelerator.scaler.load_state_dict(self.progress.loss_scaler)
         self.parallel_model, self.optimizer = accelerator.prepare(self.model, self.adam)
 
-        for split in (TRAIN, VALIDATION):
-            data.files(split)
+        prepared = data.manifest["settings"]
+        if unlike := [name for name, value in asdict(recipe.data).items() if prepared[name] != value]:
+            self._say(
+                f"{data.folder} keeps its own {', '.join(unlike)}; a recipe sets these in `pgchat prepare`."
+            )
         accelerator.wait_for_everyone()
         self._save_state()
         if accelerator.is_main_process:
             with staged(out / RECIPE_NAME) as file:
-                recipe.save(file)
+                replace(recipe, data=DataSettings(**prepared)).save(file)
         place = (accelerator.process_index, accelerator.num_processes, settings.accumulation_steps)
         with accelerator.main_process_first():
             self.training, self.validation = (
@@ -166,7 +173,13 @@ def _identity(recipe: Recipe, data: PreparedData, init_from: str | None) -> dict
         with path.open("rb") as file:
             hashlib.file_digest(file, lambda: digest)
     training = {name: value for name, value in asdict(recipe.training).items() if name not in _FREE_ON_RESUME}
-    identity = {"--data": digest.hexdigest(), "--init-from": init_from, "model": recipe.model, **training}
+    identity = {
+        "--data": digest.hexdigest(),
+        "--init-from": init_from,
+        "model": recipe.model,
+        "generation": recipe.generation,
+        **training,
+    }
     return json.loads(json.dumps(identity))
 
 

@@ -32,7 +32,7 @@ def _new_model(recipe: Recipe, data: PreparedData) -> tuple[PGChatModel, PGChatP
     processor, table = data.processor(), data.vectors()
     sizes = {
         "vocab_size": processor.tokenizer.generated_size,
-        "embedding_table_size": processor.tokenizer.vocab_size,
+        "embedding_table_size": len(processor.tokenizer.words),
     }
     if table is not None:
         width = table["vectors"].shape[1]

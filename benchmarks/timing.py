@@ -1,0 +1,34 @@
+"""Timing that a noisy machine cannot tilt: the contestants take turns within one run."""
+
+import statistics
+import time
+from collections.abc import Callable, Mapping
+
+import torch
+
+
+def interleaved_medians(contestants: Mapping[str, Callable[[], object]], rounds: int) -> dict[str, float]:
+    """Median seconds of each, after one untimed round."""
+    seconds: dict[str, list[float]] = {name: [] for name in contestants}
+    for _ in range(rounds + 1):
+        for name, work in contestants.items():
+            start = time.perf_counter()
+            work()
+            if torch.cuda.is_available():
+                torch.cuda.synchronize()
+            seconds[name].append(time.perf_counter() - start)
+    return {name: statistics.median(times[1:]) for name, times in seconds.items()}
+
+
+def print_ratios(title: str, seconds: Mapping[str, float]) -> None:
+    """Each time, and its ratio to the first."""
+    print(f"\n{title}")
+    first = next(iter(seconds.values()))
+    for name, taken in seconds.items():
+        print(f"  {name:<44}{taken:9.3f} s{taken / first:8.2f}x", flush=True)
+
+
+def describe_machine() -> str:
+    processor = torch.cpu.get_capabilities().get("cpu_name", "unknown processor")
+    kernels = torch.backends.cpu.get_cpu_capability()
+    return f"{processor}, {kernels}, {torch.get_num_threads()} threads, torch {torch.__version__}"
