@@ -1,5 +1,6 @@
 """The first pass over a training set: word counts for the vocabulary and the idf table."""
 
+import re
 from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass, field
@@ -9,6 +10,11 @@ from ..retrieval.idf import IdfTable
 from ..retrieval.index import index_document
 from ..retrieval.words import split_words
 from .sample_files import Sample
+
+# An e-mail address or a handle, a link with a path, or a string as long as a key.
+_ADDRESS_OR_KEY = re.compile(r"@\w|://|\w\.\w+/|.{31}")
+_ROUND_NUMBER = re.compile(r"\d{1,3}(,000)+")
+_MOST_DIGITS = 4
 
 
 @dataclass
@@ -62,7 +68,13 @@ class WordCounts:
         self.sentences_with_word.update(chain.from_iterable(map(set, sentences)))
 
 
+def may_be_stored(word: str) -> bool:
+    """Checkpoints get published, so they hold no address or long number, however common. These are copied."""
+    is_long_number = sum(map(str.isdigit, word)) > _MOST_DIGITS and not _ROUND_NUMBER.fullmatch(word)
+    return not (is_long_number or _ADDRESS_OR_KEY.search(word))
+
+
 def commonest(counts: Counter[str], min_count: int) -> list[str]:
-    """Commonest first, with ties in alphabetical order so that the order of the input does not matter."""
-    words = (word for word, count in counts.items() if count >= min_count)
+    """The words to store, commonest first. Ties are alphabetical, so the input's order does not matter."""
+    words = (word for word, count in counts.items() if count >= min_count and may_be_stored(word))
     return sorted(words, key=lambda word: (-counts[word], word))

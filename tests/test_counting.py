@@ -3,7 +3,9 @@ from collections import Counter
 
 import pytest
 
-from pgchat.data_scripts.counting import WordCounts, commonest
+from pgchat.data_scripts.counting import WordCounts, commonest, may_be_stored
+from pgchat.data_scripts.vocabulary import build_vocabulary
+from pgchat.recipe_pgchat import DataSettings
 
 DOCUMENT = ["Owls hunt mice. Owls eat owls.", "Mice hide"]
 # The second and the last sample answer the same turn, as in a Reddit thread.
@@ -34,3 +36,20 @@ def test_idf_counts_sentences_over_all_shards():
 
 def test_ties_are_alphabetical():
     assert commonest(Counter("ccbbdaaa"), min_count=2) == ["a", "b", "c"]
+
+
+@pytest.mark.parametrize("word", ["1874", "1990s", "3.5", "10:30", "100,000", "@", "and/or", "imdb.com"])
+def test_ordinary_words_and_short_numbers_may_be_stored(word):
+    assert may_be_stored(word)
+
+
+def test_addresses_long_numbers_and_rare_strings_reach_no_table(tmp_path):
+    private = ["ann.lee@example.org", "@annlee", "4111111111111111", "555.867.5309", "ab12cd345", "x" * 40]
+    private += ["https://example.org/reset", "example.org/u/ann"]
+    texts = [f"{animal} wrote {' '.join(private)} in 1874" for animal in "ant bee cat dog eel fox".split()]
+    samples = [{"history": [], "document": [text], "response": text} for text in [*texts, "zyxqor wrote"]]
+    counts = WordCounts.of(samples, count_uncopied=False)
+    assert all(counts.words[word] >= 5 for word in private)
+    (tmp_path / "glove").write_text("".join(f"{word} 1 0\n" for word in ["wrote", *private[:5]]))
+    tokenizer, _ = build_vocabulary(counts, DataSettings(), str(tmp_path / "glove"))
+    assert set(tokenizer.words[4:]) == set(counts.idf_table(5).sentences_with_word) == {"wrote", "in", "1874"}

@@ -9,7 +9,7 @@ from pgchat import load_pipeline
 from pgchat.cli.main import main
 from pgchat.generation.dull_filter import Candidate
 from pgchat.recipe_pgchat import FilterSettings
-from pgchat.training.filter_fitting import fit_filter
+from pgchat.training.filter_fitting import fit_filter, plain_beam_replies
 
 DULL = ["i do n't know what you mean .", "i have no idea what you mean .", "i think it is good .", "me too ."]
 LONG_DULL = Candidate(
@@ -80,3 +80,10 @@ def test_a_fitted_filter_applies_wherever_text_is_returned(tiny_checkpoint, tmp_
     (folder / "dull_replies.arpa").unlink()
     with pytest.raises(OSError, match=r"dull_replies\.arpa"):
         load_pipeline(folder)
+
+
+def test_the_filter_holds_no_word_that_was_only_copied(tiny_chat):
+    samples = [{"history": "Hello, I am Zyxqor.", "document": "The key is in ann@example.org."}] * 6
+    assert "Zyxqor" in tiny_chat(samples[0])["reply"]
+    arpa = fit_filter(plain_beam_replies(tiny_chat, samples, 3), FilterSettings()).arpa.decode()
+    assert "welcome" in arpa and "zyxqor" not in arpa and "example.org" not in arpa

@@ -9,10 +9,11 @@ import numpy as np
 from tqdm import tqdm
 from transformers.utils import PROCESSOR_NAME
 
+from ..data_scripts.counting import may_be_stored
 from ..generation.dull_filter import DullFilter
 from ..loading_pgchat import BUNDLED_MODEL, load_pipeline
 from ..pipeline_pgchat import GroundedChatPipeline
-from ..processing_pgchat import DULL_MODEL_NAME
+from ..processing_pgchat import DULL_MODEL_NAME, PGChatProcessor
 from ..recipe_pgchat import FilterSettings
 from ..storage_pgchat import replace_files
 from .kneser_ney import write_arpa
@@ -22,6 +23,8 @@ Replies = list[list[str]]
 # A fitted threshold rejects this share of plain beam's first choices on samples that the model has not seen.
 _REJECTED_SHARE = 0.9
 _FOLDS = 5
+# Words are lower-cased, so no reply can spell it.
+_WITHHELD = "<WITHHELD>"
 
 
 def add_filter(
@@ -45,13 +48,27 @@ def add_filter(
 def plain_beam_replies(
     chat: GroundedChatPipeline, samples: Sequence[Mapping[str, Any]], top_n: int
 ) -> list[Replies]:
-    """Each sample's `top_n` replies, best first."""
+    """Each sample's `top_n` replies, best first, without the words that a checkpoint must not hold."""
     beams = max(top_n, chat.model.generation_config.num_beams or 1, 2)
     settings = {"num_beams": beams, "num_clusters": 1, "num_return_sequences": beams, "do_sample": False}
     n_best = chat.stream(samples, dull_filter="off", with_candidates=True, **settings)
     return [
-        [candidate["words"] for candidate in result["candidates"][:top_n]]
+        [
+            _without_rare_words(candidate["words"], chat.processor)
+            for candidate in result["candidates"][:top_n]
+        ]
         for result in tqdm(n_best, "Decoding", len(samples), unit="row", disable=None)
+    ]
+
+
+def _without_rare_words(words: Sequence[str], processor: PGChatProcessor) -> list[str]:
+    """Replies copy from the samples, and the filter is to reveal no word that the checkpoint does not.
+
+    A mark takes the word's place, since dropping it would count its neighbours as a bigram.
+    """
+    known = processor.tokenizer.ids, processor.idf.sentences_with_word
+    return [
+        word if any(word in table for table in known) and may_be_stored(word) else _WITHHELD for word in words
     ]
 
 
