@@ -12,6 +12,7 @@ _MODULES = {
     "PGChatModel": "modeling_pgchat",
     "PGChatProcessor": "processing_pgchat",
     "PGChatTokenizer": "tokenization_pgchat",
+    "cluster_beam_search": "generation.any_model",
     "load_pipeline": "loading_pgchat",
 }
 __all__ = list(_MODULES)

@@ -56,7 +56,8 @@ class MeanEmbedding(Features):
         return vectors.to(torch.promote_types(vectors.dtype, torch.float32))
 
     def _means(self, tokens: Tensor, mask: Tensor) -> Tensor:
-        vectors = self._vectors(tokens.flatten(1)).view(*tokens.shape, -1)
+        # The padding id need not have a vector.
+        vectors = self._vectors(tokens.where(mask, 0).flatten(1)).view(*tokens.shape, -1)
         weights = mask.to(vectors.dtype)[..., None, :]
         return (weights / weights.sum(-1, keepdim=True).clamp(min=1) @ vectors)[..., 0, :]
 

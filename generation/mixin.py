@@ -8,13 +8,10 @@ from typing import Any, Protocol
 import torch
 from torch import Tensor
 from transformers import GenerationConfig, GenerationMixin, LogitsProcessorList, StoppingCriteriaList
-from transformers.generation import EosTokenCriteria, MaxLengthCriteria
 from transformers.utils import ModelOutput
 
-from .features import Features, MeanEmbedding
+from .bridge import end_tokens, run_search
 from .logits_process import RepeatAndUnknownBan
-from .pruning import prune_by_quota
-from .search import SearchSettings, search
 from .settings import combine, is_setting
 
 
@@ -79,7 +76,7 @@ class ClusterGenerationMixin(GenerationMixin):
         ban = RepeatAndUnknownBan(
             generation_config.no_repeat_ngram_size,
             [self.config.unk_token_id, self.config.pad_token_id, self.config.bos_token_id],
-            _end_tokens(generation_config),
+            end_tokens(generation_config),
             generation_config.min_length,
             in_place=not generation_config.output_logits,
         )
@@ -106,57 +103,28 @@ class ClusterGenerationMixin(GenerationMixin):
             outputs = super()._beam_search(input_ids, logits_processor, stopping_criteria, config, **kwargs)
             return self._traced(outputs, input_ids.shape[1], config, kwargs["encoder_outputs"])
         stepper = self._stepper(kwargs["encoder_outputs"], config)
-        scores: list[Tensor] = []
-        logits: list[Tensor] = []
-
-        def step(sequences: Tensor, rows: Tensor | None) -> Tensor:
-            log_probs = stepper(sequences, rows)
-            if config.output_logits:
-                logits.append(log_probs.clone())
-            log_probs = logits_processor(sequences, log_probs)
-            if config.output_scores:
-                scores.append(log_probs.clone())
-            return log_probs
-
-        # The search knows the end mark and the length limit itself.
-        criteria = StoppingCriteriaList(
-            criterion
-            for criterion in stopping_criteria
-            if not (type(criterion) is MaxLengthCriteria and criterion.max_length == config.max_length)
-            and not (
-                type(criterion) is EosTokenCriteria and criterion.eos_token_id is config._eos_token_tensor
-            )
-        )
-        own_features = getattr(config, "candidate_features", None)
-        prompt_length = input_ids.shape[1]
         with torch.inference_mode():
-            replies = search(
-                step,
-                input_ids[:: config.num_beams],
-                Features(own_features) if own_features else MeanEmbedding(stepper.embed),
-                _search_settings(config, prompt_length),
-                getattr(config, "pruning_rule", prune_by_quota),
-                (lambda sequences: criteria(sequences, tuple(scores))) if criteria else None,
+            searched = run_search(
+                stepper, stepper.embed, input_ids, logits_processor, stopping_criteria, config
             )
-            if config.return_dict_in_generate and prompt_length == 1:
+            replies = searched.replies
+            if config.return_dict_in_generate and input_ids.shape[1] == 1:
                 traces = stepper.trace(replies.sequences[..., 1:], replies.beams)
             elif config.return_dict_in_generate:
                 forced = self._forced(kwargs["encoder_outputs"], replies.sequences.flatten(0, 1))
                 traces = [trace.unflatten(0, replies.scores.shape) for trace in forced]
         found = replies.scores > -torch.inf
-        steps = int((replies.beams[found] >= 0).sum(1).max())
-        sequences = replies.sequences[found][:, : prompt_length + steps]
+        sequences, sequences_scores, beam_indices = searched.rows(found, config.num_beams)
         if not config.return_dict_in_generate:
             return sequences
-        samples, beams = found.nonzero()[:, 0], replies.beams[found][:, :steps]
         return NBest(
             sequences,
-            replies.scores[found],
-            samples,
+            sequences_scores,
+            found.nonzero()[:, 0],
             *(trace[found][:, : sequences.shape[1] - 1] for trace in traces),
-            scores=tuple(scores) or None,
-            logits=tuple(logits) or None,
-            beam_indices=(beams + samples[:, None] * config.num_beams).where(beams >= 0, -1),
+            scores=searched.scores,
+            logits=searched.logits,
+            beam_indices=beam_indices,
         )
 
     def _sample(
@@ -178,7 +146,7 @@ class ClusterGenerationMixin(GenerationMixin):
             return outputs
         sequences = outputs.sequences
         # Beam sampling pads with the end mark.
-        ends = torch.isin(sequences, sequences.new_tensor(_end_tokens(config)))
+        ends = torch.isin(sequences, sequences.new_tensor(end_tokens(config)))
         ends[:, :prompt_length] = False
         sequences = sequences.masked_fill(ends.cumsum(1) > ends.long(), config.pad_token_id)
         traces = self._forced(encoded, sequences)
@@ -215,21 +183,3 @@ class ClusterGenerationMixin(GenerationMixin):
             for table, rows, chosen in zip(scores, beam_indices.T, tokens.T, strict=False)
         ]
         return torch.stack(steps, 1).masked_fill(beam_indices < 0, 0)
-
-
-def _end_tokens(config: GenerationConfig) -> list[int]:
-    return [] if config._eos_token_tensor is None else config._eos_token_tensor.tolist()
-
-
-def _search_settings(config: GenerationConfig, prompt_length: int) -> SearchSettings:
-    return SearchSettings(
-        num_beams=config.num_beams,
-        num_clusters=config.num_clusters,
-        candidate_pool=config.candidate_pool,
-        max_new_tokens=config.max_length - prompt_length,
-        end_token_ids=_end_tokens(config),
-        pad_token_id=config.pad_token_id,
-        length_penalty=config.length_penalty,
-        num_return_sequences=config.num_return_sequences,
-        early_stopping=config.early_stopping,
-    )

@@ -105,7 +105,7 @@ def search(
             # "Put candidates with end symbol in R", if their cluster keeps them.
             places = prune(candidates.scores, clusters, beams, settings.num_clusters)
             chosen = _without(candidates.select(places), ~ended.gather(1, places))
-            finish(live.extended(chosen))
+            finish(live.extended(_filled(chosen, beams)))
             candidates = _without(candidates, ended)
         if finished:
             candidates = _without(
@@ -183,6 +183,10 @@ def _best_finished(
     if settings.num_clusters > 1 and settings.num_return_sequences > 1:
         points = features.of_replies(replies.sequences[..., prompt_length:], replies.beams >= 0)
         clusters = kmeans(points, replies.scores > -torch.inf, settings.num_clusters)
-    return replies.select(
+    scores, sequences, beams = replies.select(
         take_in_turn(replies.scores, clusters, settings.num_return_sequences, settings.num_clusters)
     )
+    # An empty place still holds the tokens of some candidate that was not kept.
+    empty = (scores == -torch.inf)[..., None]
+    sequences[..., prompt_length:].masked_fill_(empty, settings.pad_token_id)
+    return Hypotheses(scores, sequences, beams.masked_fill(empty, -1))

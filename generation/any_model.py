@@ -1,0 +1,160 @@
+"""Algorithm 1 as a `custom_generate` method for any decoder-only or encoder-decoder model."""
+
+import copy
+from collections import defaultdict
+from typing import Any
+
+import torch
+from torch import Tensor
+from transformers import GenerationConfig, LogitsProcessorList, PreTrainedModel, StoppingCriteriaList
+from transformers.generation import GenerateBeamDecoderOnlyOutput, GenerateBeamEncoderDecoderOutput
+
+from .bridge import run_search
+from .features import FeatureFunction
+from .pruning import PruningRule
+from .settings import combine
+
+DEFAULT_CLUSTERS = 5
+# Settings of other decoding methods, each with the value that turns it off. `generate` lets them through.
+_OTHER_METHODS = {
+    "do_sample": False,
+    "num_beam_groups": 1,
+    "diversity_penalty": 0.0,
+    "constraints": None,
+    "force_words_ids": None,
+    "penalty_alpha": 0.0,
+    "dola_layers": None,
+    "prompt_lookup_num_tokens": None,
+    "assistant_early_exit": None,
+    "use_mtp": False,
+    "low_memory": False,
+}
+_LAYER_OUTPUTS = {
+    "output_attentions": ("attentions", "decoder_attentions", "cross_attentions"),
+    "output_hidden_states": ("hidden_states", "decoder_hidden_states"),
+}
+
+
+def cluster_beam_search(
+    model: PreTrainedModel,
+    input_ids: Tensor,
+    logits_processor: LogitsProcessorList,
+    stopping_criteria: StoppingCriteriaList,
+    generation_config: GenerationConfig,
+    num_clusters: int | None = None,
+    candidate_pool: str | None = None,
+    candidate_features: FeatureFunction | None = None,
+    pruning_rule: PruningRule | None = None,
+    **model_kwargs: Any,
+) -> Tensor | GenerateBeamDecoderOnlyOutput | GenerateBeamEncoderDecoderOutput:
+    """Beam search that keeps the best of each K-means cluster, so that one sentence cannot fill the beam.
+
+        model.generate(**inputs, custom_generate=cluster_beam_search, num_beams=20, num_clusters=5)
+
+    num_clusters: K; 1 is plain beam search. By default 5, or `num_return_sequences` if that is more.
+    candidate_pool: Cluster the best 2 x num_beams extensions of each hypothesis ("per_beam") or in all
+        ("global").
+    candidate_features: What K-means sees, in place of the mean embedding of the new tokens.
+    pruning_rule: Which candidates survive, in place of an equal quota for each cluster.
+
+    Returns what transformers' beam search does, with each prompt's sequences taken from the clusters in turn.
+    If fewer exist than were asked for, the other rows hold the prompt alone and score -inf.
+    """
+    config = _with_search_settings(
+        generation_config,
+        num_clusters=num_clusters,
+        candidate_pool=candidate_pool,
+        candidate_features=candidate_features,
+        pruning_rule=pruning_rule,
+    )
+    stepper = _ModelStepper(model, config, model_kwargs)
+    searched = run_search(
+        stepper,
+        stepper.embed,
+        input_ids,
+        logits_processor,
+        stopping_criteria,
+        config,
+        normalize=lambda logits: logits.log_softmax(-1),
+    )
+    every_reply = torch.ones_like(searched.replies.scores, dtype=torch.bool)
+    sequences, sequences_scores, beam_indices = searched.rows(every_reply, config.num_beams)
+    if not config.return_dict_in_generate:
+        return sequences
+    output_class = (
+        GenerateBeamEncoderDecoderOutput if model.config.is_encoder_decoder else GenerateBeamDecoderOnlyOutput
+    )
+    return output_class(
+        sequences=sequences,
+        sequences_scores=sequences_scores,
+        scores=searched.scores,
+        logits=searched.logits,
+        beam_indices=beam_indices,
+        **stepper.outputs(),
+    )
+
+
+def _with_search_settings(config: GenerationConfig, **asked: Any) -> GenerationConfig:
+    """A copy of `config` that holds the search's own settings: `asked`, over its own, over the defaults."""
+    for name, off in _OTHER_METHODS.items():
+        if (value := getattr(config, name, None)) not in (None, off):
+            raise ValueError(f"cluster beam search does not support {name}={value!r}; pass {name}={off!r}")
+    stored = GenerationConfig(
+        num_clusters=getattr(config, "num_clusters", max(DEFAULT_CLUSTERS, config.num_return_sequences)),
+        candidate_pool=getattr(config, "candidate_pool", None),
+    )
+    config = copy.copy(config)
+    vars(config).update(combine(stored, num_beams=config.num_beams, **asked))
+    return config
+
+
+class _ModelStepper:
+    """A `StepFunction` that drives a model and its cache through the hooks that `generate` itself uses."""
+
+    def __init__(self, model: PreTrainedModel, config: GenerationConfig, inputs: dict[str, Any]) -> None:
+        self.model, self.config, self.inputs = model, config, inputs
+        # An encoder-decoder model may read one vocabulary and write another.
+        self.embeddings = (
+            model.get_decoder() if model.config.is_encoder_decoder else model
+        ).get_input_embeddings()
+        self.layer_outputs: dict[str, tuple[Any, ...]] = defaultdict(tuple)
+        self.wanted = [
+            name for flag, names in _LAYER_OUTPUTS.items() if getattr(config, flag) for name in names
+        ]
+
+    def __call__(self, sequences: Tensor, rows: Tensor | None) -> Tensor:
+        model = self.model
+        if rows is None:
+            outputs = model._prefill(sequences, self.config, self.inputs)
+        else:
+            self._reorder_cache(rows)
+            unread = 1 if self.config.use_cache else None
+            inputs = model.prepare_inputs_for_generation(
+                sequences, next_sequence_length=unread, **self.inputs
+            )
+            outputs = model(**inputs, return_dict=True)
+        self.inputs = model._update_model_kwargs_for_generation(
+            outputs, self.inputs, is_encoder_decoder=model.config.is_encoder_decoder
+        )
+        for name in self.wanted:
+            if outputs.get(name):
+                self.layer_outputs[name] += (outputs[name],)
+        return outputs.logits[:, -1].to(sequences.device, torch.float32)
+
+    def _reorder_cache(self, rows: Tensor) -> None:
+        """The masks and the encoder's output are alike for all beams of a prompt, so only the cache moves."""
+        if (cache := self.inputs.get("cache")) is None:
+            return
+        if hasattr(self.model, "_reorder_cache"):
+            self.inputs["cache"] = self.model._reorder_cache(cache, rows)
+        else:
+            cache.reorder_cache(rows)
+
+    def embed(self, tokens: Tensor) -> Tensor:
+        return self.embeddings(tokens.to(self.model.device)).to(tokens.device)
+
+    def outputs(self) -> dict[str, Any]:
+        """The cache, and the attentions and hidden states that were asked for."""
+        encoded = self.inputs.get("encoder_outputs") or {}
+        of_encoder = {f"encoder_{name}": encoded[name] for name in self.wanted if name in encoded}
+        return {"cache": self.inputs.get("cache"), **self.layer_outputs, **of_encoder}
