@@ -1,5 +1,6 @@
 """The "grounded-chat" pipeline: the one path from text to reply."""
 
+import copy
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from inspect import signature
 from itertools import islice
@@ -9,11 +10,20 @@ from typing import Any
 import torch
 from transformers import GenerationConfig, Pipeline
 
-from .generation.settings import combine, is_setting
+from .flattening_pgchat import flatten, tie, write_sources
+from .generation.settings import combine, is_setting, stored_config
+from .modeling_pgchat import PGChatModel
 from .processing_pgchat import Encoding, PGChatInputs
 from .samples_pgchat import document_of
 
 TASK = "grounded-chat"
+
+# Where transformers finds a repo's classes. The tokenizer and the processor name their own.
+_AUTO_MAP = {
+    "AutoConfig": "configuration_pgchat.PGChatConfig",
+    "AutoModel": "modeling_pgchat.PGChatModel",
+    "AutoModelForSeq2SeqLM": "modeling_pgchat.PGChatModel",
+}
 
 # Samples are sorted by length this many batches at a time, so that a batch holds little padding.
 _BATCHES_PER_WINDOW = 32
@@ -36,8 +46,11 @@ class GroundedChatPipeline(Pipeline):
     _load_image_processor = False
     _load_feature_extractor = False
 
-    def __init__(self, model: Any, device: Any = None, **kwargs: Any) -> None:
+    def __init__(self, model: PGChatModel, device: Any = None, **kwargs: Any) -> None:
         super().__init__(model, device=_usable(device), **kwargs)
+        if hasattr(model.config, "custom_pipelines"):
+            # `pipeline()` leaves classes in this entry, and with those the config cannot be saved.
+            model.config.custom_pipelines = _custom_pipelines()
         # The pipeline's decoding settings are checked now, and yield to a call's as the stored ones do.
         given = self._forward_params
         own = GenerationConfig()
@@ -89,8 +102,40 @@ class GroundedChatPipeline(Pipeline):
         )
 
     def save_pretrained(self, save_directory: str | Path, **kwargs: Any) -> None:
-        self.model.save_pretrained(save_directory, **kwargs)
-        self.processor.save_pretrained(save_directory)
+        """Write a Hub repo that replies as this pipeline does, with or without pgchat installed."""
+        folder, generation_config = Path(save_directory), self._own_generation_config()
+        sources = flatten("pipeline_pgchat")
+        # So that a model and a processor that are saved one by one still make a whole repo.
+        tie(sources, "processing_pgchat", to="pipeline_pgchat")
+        write_sources(sources, folder)
+        self.model.config.update({"auto_map": dict(_AUTO_MAP), "custom_pipelines": _custom_pipelines()})
+        self.model.save_pretrained(folder, **kwargs)
+        generation_config.save_pretrained(folder)
+        self._own_processor().save_pretrained(folder)
+
+    def push_to_hub(self, repo_id: str, *, private: bool = True, **kwargs: Any) -> Any:
+        """As in transformers, except that a new repo is private unless asked."""
+        return super().push_to_hub(repo_id, private=private, **kwargs)
+
+    def settings(self) -> dict[str, Any]:
+        """The decoding settings in force: those that the pipeline was made with, over the model's."""
+        return combine(self.model.generation_config, **self._forward_params)
+
+    def _own_generation_config(self) -> GenerationConfig:
+        stored, settings = self.model.generation_config, self.settings()
+        if functions := [name for name, value in settings.items() if callable(value)]:
+            raise ValueError(f"{functions[0]} is a function, which a checkpoint cannot store")
+        return stored if settings == combine(stored) else stored_config(settings)
+
+    def _own_processor(self) -> Any:
+        """The processor, with the filter's rule that the pipeline was made with."""
+        processor = copy.copy(self.processor)
+        if (rule := self._postprocess_params.get("dull_filter")) == "off":
+            processor.dull_filter = None
+        elif rule:
+            processor.dull_filter = copy.copy(processor.dull_filter)
+            processor.dull_filter.rule = rule
+        return processor
 
     def _sanitize_parameters(self, **settings: Any) -> tuple[dict[str, Any], dict[str, Any], dict[str, Any]]:
         self.processor.check_dull_filter(settings.get("dull_filter"))
@@ -131,6 +176,10 @@ class GroundedChatPipeline(Pipeline):
             if sample.labels:
                 result |= {"response_log_prob": log_prob, "response_length": len(sample.labels)}
         return results
+
+
+def _custom_pipelines() -> dict[str, Any]:
+    return {TASK: {"impl": "pipeline_pgchat.GroundedChatPipeline", "pt": ["AutoModel"], "type": "text"}}
 
 
 def _usable(device: Any) -> Any:

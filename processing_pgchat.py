@@ -138,7 +138,7 @@ class PGChatProcessor(ProcessorMixin):
         """Choose each sample's reply from what `generate` returned; give its `reply`, `facts` and `spans`.
 
         `dull_filter` is "threshold", "rerank" or "off"; by default, the checkpoint's rule.
-        `with_candidates` adds `candidates`: the `words` and `log_prob` of all that it chose from.
+        `with_candidates` adds `candidates`: all that it chose from, with `words`, `log_prob` and `chosen`.
         """
         self.check_dull_filter(dull_filter)
         results = []
@@ -153,7 +153,9 @@ class PGChatProcessor(ProcessorMixin):
             facts = [single_spaced(fact) for fact in sample.context.fact_texts]
             results.append({"reply": "".join(span["text"] for span in spans), "facts": facts, "spans": spans})
             if with_candidates:
-                results[-1]["candidates"] = [vars(candidate) for candidate in candidates]
+                results[-1]["candidates"] = [
+                    vars(candidate) | {"chosen": rank == choice} for rank, candidate in enumerate(candidates)
+                ]
         return results
 
     def _candidates(self, outputs: Any, inputs: PGChatInputs) -> list[dict[int, Candidate]]:
@@ -192,6 +194,7 @@ class PGChatProcessor(ProcessorMixin):
     def to_dict(self) -> dict[str, Any]:
         return {
             "processor_class": type(self).__name__,
+            "auto_map": {"AutoProcessor": "processing_pgchat.PGChatProcessor"},
             "format_version": FORMAT_VERSION,
             "max_history_tokens": self.max_history_tokens,
             "max_fact_tokens": self.max_fact_tokens,

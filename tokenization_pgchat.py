@@ -25,6 +25,7 @@ class PGChatTokenizer(PreTrainedTokenizer):
 
     vocab_files_names: ClassVar = {"vocab_file": "vocab.txt"}
     model_input_names: ClassVar = ["input_ids", "attention_mask"]
+    _auto_map: ClassVar = {"AutoTokenizer": ["tokenization_pgchat.PGChatTokenizer", None]}
 
     def __init__(
         self,

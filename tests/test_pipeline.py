@@ -43,7 +43,7 @@ def test_the_auto_classes_give_the_pipeline_s_reply(tiny_checkpoint, tiny_chat):
             auto_class.from_pretrained(tiny_checkpoint).generate(**inputs), inputs
         )
         assert SAMPLE | result == expected
-    assert pipeline("grounded-chat", model=str(tiny_checkpoint))(SAMPLE) == expected
+    assert pipeline("grounded-chat", model=str(tiny_checkpoint), trust_remote_code=True)(SAMPLE) == expected
 
 
 def test_settings_reach_the_search(tiny_checkpoint):
