@@ -4,10 +4,13 @@ VENV ?= .venv
 BIN := $(VENV)/bin
 DOCUMENT ?= examples/lighthouse.txt
 
-.PHONY: chat test lint install
+.PHONY: chat serve test lint install
 
 chat: install
 	@$(BIN)/pgchat chat --document "$(DOCUMENT)"
+
+serve: install
+	@$(BIN)/pgchat serve --document "$(DOCUMENT)"
 
 test: install
 	$(BIN)/pytest

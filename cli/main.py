@@ -6,7 +6,7 @@ import sys
 from collections.abc import Sequence
 from importlib import import_module
 
-COMMANDS = ("chat", "generate", "prepare", "train", "fit-filter", "evaluate")
+COMMANDS = ("chat", "generate", "prepare", "train", "fit-filter", "evaluate", "export", "push", "serve")
 
 
 def build_parser() -> argparse.ArgumentParser:
@@ -28,9 +28,17 @@ def main(argv: Sequence[str] | None = None) -> int:
         os.environ.setdefault("HF_DATASETS_DISABLE_PROGRESS_BARS", "1")
     try:
         args.run(args)
+    except BrokenPipeError:  # as under `| head`
+        sys.stdout = None
+        return 141
     except (OSError, ValueError) as error:
-        print(f"pgchat {args.command}: {error}", file=sys.stderr)
+        print(f"pgchat {args.command}: {_one_line(error)}", file=sys.stderr)
         return 1
     except KeyboardInterrupt:
         return 130
     return 0
+
+
+def _one_line(error: Exception) -> str:
+    """A message may quote a user's file, whose control codes must not reach the terminal."""
+    return "".join(letter if letter.isprintable() else "?" for letter in " ".join(str(error).split()))

@@ -1,0 +1,138 @@
+"""The model card, from a run's own settings and results and from the model's own replies."""
+
+import json
+import math
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from typing import Any
+
+import yaml
+from huggingface_hub import EvalResult, ModelCard, ModelCardData
+from transformers.utils import cached_file, has_file
+
+from ..data_scripts.sample_files import read_samples
+from ..loading_pgchat import BUNDLED_MODEL
+from ..pipeline_pgchat import GroundedChatPipeline
+from ..recipe_pgchat import RECIPE_NAME, Recipe
+from ..samples_pgchat import document_of, document_parts, history_turns
+from ..training.checkpoints import STATE_NAME, read_progress
+
+CARD_NAME = "README.md"
+TEMPLATES = Path(__file__).parent / "templates"
+EXAMPLE_DOCUMENT = BUNDLED_MODEL.parent / "examples" / "lighthouse.txt"
+_BUNDLED_CARD = BUNDLED_MODEL.parent / "model_card.md"
+_QUESTIONS = ("Who built the lighthouse?", "When does the ferry leave?", "What animals live on the reef?")
+_MOST_EXAMPLES = 5
+_TASK = "text-generation"
+_USAGE_SAMPLE = {
+    "history": ["Who built the tower?"],
+    "document": "The tower was built in 1874 by Margaret Thorne. A ferry leaves at ten.",
+}
+_REPO_LINE = re.compile(r'^repo = ".*"', re.M)
+
+
+@dataclass(frozen=True)
+class CardOptions:
+    """What only the model's owner knows.
+
+    results: A file of the output of `pgchat evaluate --json`.
+    examples: A sample file, whose first rows the widget shows.
+    """
+
+    dataset: str | None = None
+    license: str | None = None
+    results: Path | None = None
+    examples: Path | None = None
+
+
+def model_card(
+    chat: GroundedChatPipeline, source: str | Path | None, repo: str, options: CardOptions
+) -> ModelCard:
+    """`chat` came from `source`. A card that is there keeps its text, and so its credits and edits."""
+    source = str(source or BUNDLED_MODEL)
+    card = _existing_card(source)
+    data = card.data if card else ModelCardData(language="en", tags=["pgchat", "custom_code"])
+    data.model_name, data.library_name, data.pipeline_tag = Path(repo).name, "transformers", _TASK
+    data.license = options.license or data.license
+    data["widget"] = [_widget_example(result) for result in chat(_examples(options.examples))]
+    if results := _results(Path(source), options):
+        replaced = {result.dataset_split for result in results}
+        data.eval_results = [old for old in data.eval_results or [] if old.dataset_split not in replaced]
+        data.eval_results += results
+    if card:
+        card.text = _REPO_LINE.sub(lambda _: f"repo = {json.dumps(repo)}", card.text)
+        return card
+    return ModelCard.from_template(
+        data,
+        str(TEMPLATES / "model.md"),
+        repo=repo,
+        parameters=chat.model.num_parameters(),
+        sample=_USAGE_SAMPLE,
+        reply=chat(_USAGE_SAMPLE)["reply"],
+        settings=yaml.safe_dump(_settings(chat, Path(source)), sort_keys=False),
+    )
+
+
+def _existing_card(source: str) -> ModelCard | None:
+    if Path(source).resolve() == BUNDLED_MODEL.resolve() and _BUNDLED_CARD.is_file():
+        return ModelCard.load(_BUNDLED_CARD)
+    try:
+        return ModelCard.load(cached_file(source, CARD_NAME)) if has_file(source, CARD_NAME) else None
+    except (ValueError, yaml.YAMLError) as error:
+        raise ValueError(f"the {CARD_NAME} of {source}: {' '.join(str(error).split())}") from error
+
+
+def _examples(file: Path | None) -> list[Mapping[str, Any]]:
+    if file is not None:
+        return [sample for sample, _ in zip(read_samples(file), range(_MOST_EXAMPLES), strict=False)]
+    document = EXAMPLE_DOCUMENT.read_text(encoding="utf-8")
+    return [{"history": [question], "document": document} for question in _QUESTIONS]
+
+
+def _widget_example(result: Mapping[str, Any]) -> dict[str, Any]:
+    """The widget shows one text, so the document and the turns are laid end to end."""
+    turns = history_turns(result["history"])
+    text = "\n\n".join(part.strip() for part in [*document_parts(document_of(result)), *turns])
+    return {
+        "example_title": (turns or ["Opening"])[-1][:60],
+        "text": text,
+        "output": {"text": result["reply"]},
+    }
+
+
+def _results(run: Path, options: CardOptions) -> Sequence[EvalResult]:
+    scores = {}
+    if (run / STATE_NAME).is_file() and (perplexity := read_progress(run).best_perplexity):
+        scores["validation"] = {"perplexity": perplexity}
+    if options.results:
+        scores["test"] = _read_scores(options.results)
+    dataset = options.dataset or "custom"
+    return [
+        EvalResult(_TASK, dataset, dataset, name, round(value, 4), dataset_split=split)
+        for split, values in scores.items()
+        for name, value in values.items()
+    ]
+
+
+def _read_scores(file: Path) -> dict[str, float]:
+    refusal = f"{file} is not the output of `pgchat evaluate --json`"
+    try:
+        scores = json.loads(file.read_bytes())
+    except ValueError as error:
+        raise ValueError(f"{refusal}: {error}") from error
+    if not isinstance(scores, dict) or "bleu4" not in scores:
+        raise ValueError(refusal)
+    return {
+        name: value for name, value in scores.items() if isinstance(value, float) and math.isfinite(value)
+    }
+
+
+def _settings(chat: GroundedChatPipeline, run: Path) -> dict[str, Any]:
+    """The recipe, if training left one, with the settings that the model now replies under."""
+    settings = asdict(Recipe.load(run / RECIPE_NAME)) if (run / RECIPE_NAME).is_file() else {}
+    bookkeeping = ("_token_id", "transformers_version", "return_dict_in_generate")
+    decoding = {name: value for name, value in chat.settings().items() if not name.endswith(bookkeeping)}
+    dull_filter = chat.processor.dull_filter
+    return settings | {"generation": decoding, "dull_filter": dull_filter and dull_filter.settings()}
