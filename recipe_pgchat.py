@@ -71,6 +71,10 @@ class TrainingSettings(Settings):
     )
     saved_dtype: str = _setting("float32", "precision of the saved weights", ("float32", "float16"))
     loader_workers: int = _setting(0, "processes that encode batches; a GPU needs about four")
+    fit_filter: str = _setting(
+        "auto", "fit the filter at the end; auto does if --init-from has one", ("auto", "always", "never")
+    )
+    filter_samples: int = _setting(1000, "most training rows that the filter is fitted on", least=2)
     seed: int = _setting(0, "seeds the first weights and the order of the batches")
 
 

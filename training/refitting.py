@@ -1,0 +1,32 @@
+"""The dull-reply filter at the end of a run. New weights have new dull replies, so an old filter is stale."""
+
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from ..data_scripts.builder import TRAIN
+from ..data_scripts.prepared import PreparedData
+from ..data_scripts.sample_files import read_samples
+from ..generation.dull_filter import DullFilter
+from ..recipe_pgchat import FilterSettings, Recipe
+from .filter_fitting import add_filter
+
+
+def with_filter_decided(recipe: Recipe, inherited: DullFilter | None) -> Recipe:
+    """An inherited filter is refitted, with its rule and weight unless the recipe has others."""
+    if recipe.training.fit_filter != "auto" or inherited is None:
+        return recipe
+    settings = recipe.dull_filter
+    if settings == FilterSettings():
+        settings = replace(settings, rule=inherited.rule, weight=inherited.weight)
+    return replace(recipe, training=replace(recipe.training, fit_filter="always"), dull_filter=settings)
+
+
+def fit_final_filter(recipe: Recipe, data: PreparedData, folder: Path, device: str) -> dict[str, Any]:
+    """From evenly spaced training rows, since a small dataset has too few validation rows."""
+    rows = data.manifest["splits"][TRAIN]["kept"]
+    count = min(rows, recipe.training.filter_samples)
+    wanted = {number * rows // count for number in range(count)}
+    samples = (sample for path in data.files(TRAIN) for sample in read_samples(path))
+    chosen = [sample for number, sample in enumerate(samples) if number in wanted]
+    return add_filter(folder, chosen, recipe.dull_filter, True, device)
