@@ -19,7 +19,8 @@ class PGChatConfig(PreTrainedConfig):
         embedding_table_size: Words with a stored vector; those past `vocab_size` can only be copied.
             By default, `vocab_size`.
         random_vector_std: Scale of the fixed random vector of any other word.
-        match_features: Mark history words that stand in the facts, and fact words in the last turn.
+        match_features: Tell the encoders and the attention how well each word and sentence matches the other
+            source. The model then needs the processor's `history_cues` and `fact_cues`.
         span_continuation: Learn an attention bonus for positions that continue the reply's last words.
 
     The last two are not in the paper, and are off by default.

@@ -1,6 +1,6 @@
 """The pointer-generator of Tam et al.: two encoders, two attentions and a three-mode mixture."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -11,6 +11,7 @@ from transformers.utils import ModelOutput
 
 from .configuration_pgchat import IGNORED_LABEL, PGChatConfig
 from .decoding_pgchat import PointerStepper
+from .generation.features import take_rows
 from .generation.mixin import ClusterGenerationMixin
 from .generation.settings import stored_config
 from .layers.additive import Keys
@@ -18,6 +19,7 @@ from .layers.attention import RECENT_TOKENS, Attention
 from .layers.embeddings import WordVectors
 from .layers.encoder import BiLSTM
 from .layers.likelihood import reply_loss
+from .layers.matching import FACT_FLAGS, FACT_SCORES, HISTORY_FLAGS, HISTORY_SCORES, Cues, Matches, match
 from .layers.mixture import Reading, add_copying, attribute, copy_shares
 from .layers.precision import native_autocast
 from .layers.sources import (
@@ -26,7 +28,6 @@ from .layers.sources import (
     DecoderState,
     Encoded,
     Source,
-    last_turn,
     stands_in,
     words_first,
 )
@@ -68,12 +69,14 @@ class PGChatModel(PreTrainedModel, ClusterGenerationMixin):
         embedding, hidden = config.embedding_size, config.hidden_size
         rows = config.embedding_table_size or config.vocab_size
         self.embeddings = WordVectors(rows, embedding, config.random_vector_std)
-        self.history_encoder = BiLSTM(embedding + config.match_features, hidden)
-        self.fact_encoder = BiLSTM(embedding + config.match_features, hidden)
+        matching = config.match_features
+        self.history_encoder = BiLSTM(embedding + HISTORY_FLAGS * matching, hidden)
+        self.fact_encoder = BiLSTM(embedding + FACT_FLAGS * matching, hidden)
         self.bridge = nn.Linear(2 * hidden, 2 * hidden)
         self.reply_lstm = nn.LSTM(embedding, hidden, batch_first=True)
-        self.history_attention = Attention(hidden, config.attention_size, config.span_continuation)
-        self.fact_attention = Attention(hidden, config.attention_size, config.span_continuation)
+        attention = (hidden, config.attention_size, config.span_continuation)
+        self.history_attention = Attention(*attention, HISTORY_SCORES * matching)
+        self.fact_attention = Attention(*attention, FACT_SCORES * matching)
         self.mode = nn.Linear(5 * hidden + embedding, 3)
         self.generator = nn.Linear(hidden, config.vocab_size, bias=False)  # W_g
         self.store_decoding_settings({})
@@ -97,6 +100,8 @@ class PGChatModel(PreTrainedModel, ClusterGenerationMixin):
         fact_ids: Tensor | None = None,
         fact_mask: Tensor | None = None,
         copy_word_ids: Tensor | None = None,
+        history_cues: Tensor | None = None,
+        fact_cues: Tensor | None = None,
         labels: Tensor | None = None,
         decoder_input_ids: Tensor | None = None,
         encoder_outputs: Encoded | None = None,
@@ -110,7 +115,9 @@ class PGChatModel(PreTrainedModel, ClusterGenerationMixin):
         """
         with native_autocast(self.device):
             if (encoded := encoder_outputs) is None:
-                encoded = self.encode(input_ids, attention_mask, fact_ids, fact_mask, copy_word_ids)
+                encoded = self.encode(
+                    input_ids, attention_mask, fact_ids, fact_mask, copy_word_ids, history_cues, fact_cues
+                )
             targets = None if labels is None else self._targets(labels, encoded)
             if decoder_input_ids is None:
                 if targets is None:
@@ -136,6 +143,8 @@ class PGChatModel(PreTrainedModel, ClusterGenerationMixin):
         fact_ids: Tensor | None = None,
         fact_mask: Tensor | None = None,
         copy_word_ids: Tensor | None = None,
+        history_cues: Tensor | None = None,
+        fact_cues: Tensor | None = None,
     ) -> Encoded:
         if input_ids is None:
             raise ValueError("`input_ids`, the history, is missing; an empty history has no columns")
@@ -148,18 +157,14 @@ class PGChatModel(PreTrainedModel, ClusterGenerationMixin):
         if copy_word_ids is None:
             width = max(size, int(history_ids.max()) + 1, int(fact_ids.max()) + 1)
             copy_word_ids = torch.arange(size, width, device=self.device).expand(len(input_ids), -1)
-        history = self._encode_source(
-            self.history_encoder,
-            self.history_attention,
-            history_ids,
-            history_positions,
-            fact_ids,
-            copy_word_ids,
-        )
-        question = last_turn(history_ids, self.config.eos_token_id)
-        facts = self._encode_source(
-            self.fact_encoder, self.fact_attention, fact_ids, fact_positions, question, copy_word_ids
-        )
+        ids, positions = (history_ids, fact_ids), (history_positions, fact_positions)
+        rows = [self._embedding_rows(part, copy_word_ids) for part in ids]
+        matches: Sequence[Matches | None] = (None, None)
+        if self.config.match_features:
+            matches = self._match(ids, positions, rows, (history_cues, fact_cues))
+        encoders = (self.history_encoder, self.fact_encoder)
+        attentions = (self.history_attention, self.fact_attention)
+        history, facts = map(self._encode_source, encoders, attentions, ids, positions, rows, matches)
         # The bridge: each direction's final state, which stand at the history's last and first tokens.
         forwards, backwards = history.memory.chunk(2, -1)
         last = forwards[torch.arange(len(forwards), device=self.device), (history.lengths - 1).clamp(min=0)]
@@ -167,30 +172,44 @@ class PGChatModel(PreTrainedModel, ClusterGenerationMixin):
         width = size + copy_word_ids.shape[1]
         return Encoded(history, facts, (hidden, cell), self.embeddings(copy_word_ids), width)
 
+    def _embedding_rows(self, ids: Tensor, copy_word_ids: Tensor) -> Tensor:
+        size, rows = self.config.vocab_size, ids.clamp(min=0)
+        if not copy_word_ids.shape[1]:
+            return rows
+        return rows.where(rows < size, copy_word_ids.gather(1, (rows - size).clamp(min=0)))
+
+    def _match(
+        self,
+        ids: Sequence[Tensor],
+        positions: Sequence[Tensor],
+        rows: Sequence[Tensor],
+        tables: Sequence[Tensor | None],
+    ) -> Sequence[Matches]:
+        cues = []
+        for table, places in zip(tables, positions, strict=True):
+            if table is None:
+                raise ValueError("this model has match features, so give it all of its processor's outputs")
+            cues.append(Cues(*take_rows(table, places).unbind(-1)))
+        vectors = (self.embeddings(rows[0]), self.embeddings(rows[1]))
+        return match(cues[0], cues[1], vectors, (ids[0] != NO_WORD, ids[1] != NO_WORD))
+
     def _encode_source(
         self,
         encoder: BiLSTM,
         attention: Attention,
         ids: Tensor,
         positions: Tensor,
-        other_ids: Tensor,
-        copy_word_ids: Tensor,
+        rows: Tensor,
+        matches: Matches | None,
     ) -> Source:
-        size, words = self.config.vocab_size, ids.clamp(min=0)
-        if copy_word_ids.shape[1]:
-            words = words.where(words < size, copy_word_ids.gather(1, (words - size).clamp(min=0)))
-        matched = stands_in(ids, other_ids) if self.config.match_features else 0
-        distinct, words = (2 * words + matched).unique(return_inverse=True)
-        vectors = self.embeddings(distinct // 2)
-        if self.config.match_features:
-            # As long as a whole word vector is, or the encoder takes far longer to notice it.
-            flags = (distinct % 2).to(vectors.dtype) * (
-                self.config.random_vector_std * self.config.embedding_size**0.5
-            )
-            vectors = torch.cat([vectors, flags[:, None]], -1)
-        lengths = (ids != NO_WORD).sum(1)
-        memory = encoder(vectors, words, lengths)
-        return Source(ids, positions, lengths, memory, Keys(attention.key(memory), lengths))
+        lengths, prior = (ids != NO_WORD).sum(1), None
+        if matches is None:
+            distinct, words = rows.unique(return_inverse=True)
+            memory = encoder(self.embeddings(distinct), words, lengths)
+        else:
+            memory = encoder(*self.embeddings.with_flags(rows, matches.flags), lengths)
+            memory, prior = attention.add_scores(memory, matches.scores * (ids != NO_WORD)[..., None])
+        return Source(ids, positions, lengths, memory, Keys(attention.key(memory), lengths), prior)
 
     def embed(self, encoded: Encoded, tokens: Tensor) -> Tensor:
         """Vectors [batch, n, embedding] of `tokens` [batch, n], copy-only words included."""
@@ -287,7 +306,7 @@ class PGChatModel(PreTrainedModel, ClusterGenerationMixin):
     def _prepare_text_encoder_decoder_kwargs_for_generation(
         self, inputs_tensor: Tensor, model_kwargs: dict[str, Any], **_: Any
     ) -> dict[str, Any]:
-        names = ("attention_mask", "fact_ids", "fact_mask", "copy_word_ids")
+        names = ("attention_mask", "fact_ids", "fact_mask", "copy_word_ids", "history_cues", "fact_cues")
         sources = {name: model_kwargs.pop(name, None) for name in names}
         return {**model_kwargs, "encoder_outputs": self.encode(inputs_tensor, **sources)}
 

@@ -12,9 +12,11 @@ from transformers import BatchFeature, ProcessorMixin
 from transformers.utils import PROCESSOR_NAME, cached_file
 
 from .configuration_pgchat import FORMAT_VERSION, IGNORED_LABEL
+from .faithfulness_pgchat import Faithfulness, is_grounded, traced
 from .generation.dull_filter import Candidate, DullFilter
 from .rendering_pgchat import render_spans
 from .retrieval.context import END_MARK, Context
+from .retrieval.cues import word_cues
 from .retrieval.idf import IdfTable
 from .retrieval.index import index_document
 from .retrieval.words import single_spaced, split_words
@@ -24,6 +26,7 @@ from .tokenization_pgchat import PGChatTokenizer
 
 IDF_NAME = "idf.json"
 DULL_MODEL_NAME = "dull_replies.arpa"
+_SETTINGS = ("max_history_tokens", "max_fact_tokens", "retrieval", "with_cues", "candidates")
 _HUB_OPTIONS = ("cache_dir", "force_download", "local_files_only", "revision", "subfolder", "token")
 
 
@@ -37,6 +40,7 @@ class Encoding:
     history_ids: list[int]
     fact_ids: list[int]
     labels: list[int] | None
+    cues: tuple[np.ndarray, np.ndarray] | None = None
 
     def __len__(self) -> int:
         return len(self.history_ids) + len(self.fact_ids)
@@ -56,12 +60,16 @@ class PGChatProcessor(ProcessorMixin):
         max_history_tokens: int = 200,
         max_fact_tokens: int = 500,
         dull_filter: DullFilter | None = None,
+        retrieval: str = "paper",
+        with_cues: bool = False,
+        candidates: str = "all",
     ) -> None:
         super().__init__(tokenizer)
         self.idf = idf or IdfTable(0, {})
         self.max_history_tokens = max_history_tokens
         self.max_fact_tokens = max_fact_tokens
         self.dull_filter = dull_filter
+        self.retrieval, self.with_cues, self.candidates = retrieval, with_cues, candidates
 
     def __call__(
         self,
@@ -87,7 +95,12 @@ class PGChatProcessor(ProcessorMixin):
     def encode(self, history: History, document: Document, response: str | None = None) -> Encoding:
         index = index_document(tuple(document_parts(document)))
         context = Context.retrieve(
-            history_turns(history), index, self.idf, self.max_history_tokens, self.max_fact_tokens
+            history_turns(history),
+            index,
+            self.idf,
+            self.max_history_tokens,
+            self.max_fact_tokens,
+            self.retrieval,
         )
         size, fact_words = self.tokenizer.generated_size, context.fact_words
         row_of = self.tokenizer.ids.get
@@ -103,7 +116,10 @@ class PGChatProcessor(ProcessorMixin):
             ]
         history_ids = [ids[word] for word in context.history_words]
         fact_ids = [ids[word] for word in fact_words]
-        return Encoding(context, not isinstance(document, str), copy_words, history_ids, fact_ids, labels)
+        cues = word_cues(context, self.idf) if self.with_cues else None
+        return Encoding(
+            context, not isinstance(document, str), copy_words, history_ids, fact_ids, labels, cues
+        )
 
     def collate(self, samples: Sequence[Encoding]) -> PGChatInputs:
         padding = self.tokenizer.pad_token_id
@@ -119,6 +135,10 @@ class PGChatProcessor(ProcessorMixin):
                 "copy_word_ids": copy_words,
             }
         )
+        if cues := [sample.cues for sample in samples if sample.cues]:
+            inputs["history_cues"], inputs["fact_cues"] = (
+                _padded(part, 0) for part in zip(*cues, strict=True)
+            )
         if any(sample.labels for sample in samples):
             inputs["labels"] = _padded([sample.labels or [] for sample in samples], IGNORED_LABEL)
         inputs.samples = samples
@@ -135,26 +155,37 @@ class PGChatProcessor(ProcessorMixin):
         dull_filter: str | None = None,
         with_candidates: bool = False,
     ) -> list[dict[str, Any]]:
-        """Choose each sample's reply from what `generate` returned; give its `reply`, `facts` and `spans`.
+        """Choose each sample's reply from `generate`'s output: `reply`, `grounded`, `facts` and `spans`.
 
         `dull_filter` is "threshold", "rerank" or "off"; by default, the checkpoint's rule.
         `with_candidates` adds `candidates`: all that it chose from, with `words`, `log_prob` and `chosen`.
         """
         self.check_dull_filter(dull_filter)
+        n_best = self._candidates(outputs, inputs)
+        modes, positions = outputs.modes.tolist(), outputs.positions.tolist()
         results = []
-        for sample, ranked in zip(inputs.samples, self._candidates(outputs, inputs), strict=True):
-            rows, candidates, choice = list(ranked), list(ranked.values()), 0
+        for sample, ranked in zip(inputs.samples, n_best, strict=True):
+            rows = list(ranked)
+            if self.candidates == "faithful":
+                replies = [traced(ranked[row].words, modes[row], positions[row]) for row in rows]
+                rows = [rows[number] for number in Faithfulness(sample.context).best(replies)]
+            row = rows[0]
             if self.dull_filter and dull_filter != "off":
-                choice = self.dull_filter.choose(candidates, dull_filter)
-            words = candidates[choice].words
-            modes = outputs.modes[rows[choice], : len(words)].tolist()
-            positions = outputs.positions[rows[choice], : len(words)].tolist()
-            spans = render_spans(words, modes, positions, sample.context, sample.document_is_list)
-            facts = [single_spaced(fact) for fact in sample.context.fact_texts]
-            results.append({"reply": "".join(span["text"] for span in spans), "facts": facts, "spans": spans})
+                row = rows[self.dull_filter.choose([ranked[row] for row in rows], dull_filter)]
+            words = ranked[row].words
+            origins = (words, modes[row][: len(words)], positions[row][: len(words)])
+            spans = render_spans(*origins, sample.context, sample.document_is_list)
+            results.append(
+                {
+                    "reply": "".join(span["text"] for span in spans),
+                    "grounded": is_grounded(traced(*origins)),
+                    "facts": [single_spaced(fact) for fact in sample.context.fact_texts],
+                    "spans": spans,
+                }
+            )
             if with_candidates:
                 results[-1]["candidates"] = [
-                    vars(candidate) | {"chosen": rank == choice} for rank, candidate in enumerate(candidates)
+                    vars(candidate) | {"chosen": number == row} for number, candidate in ranked.items()
                 ]
         return results
 
@@ -196,8 +227,7 @@ class PGChatProcessor(ProcessorMixin):
             "processor_class": type(self).__name__,
             "auto_map": {"AutoProcessor": "processing_pgchat.PGChatProcessor"},
             "format_version": FORMAT_VERSION,
-            "max_history_tokens": self.max_history_tokens,
-            "max_fact_tokens": self.max_fact_tokens,
+            **{name: getattr(self, name) for name in _SETTINGS},
             "dull_filter": self.dull_filter and self.dull_filter.settings(),
         }
 
@@ -224,14 +254,13 @@ class PGChatProcessor(ProcessorMixin):
         return cls(
             PGChatTokenizer.from_pretrained(repo, **hub_options),
             IdfTable.load(fetch(IDF_NAME)),
-            kwargs.get("max_history_tokens", stored["max_history_tokens"]),
-            kwargs.get("max_fact_tokens", stored["max_fact_tokens"]),
-            stored["dull_filter"] and DullFilter(fetch(DULL_MODEL_NAME), **stored["dull_filter"]),
+            dull_filter=stored["dull_filter"] and DullFilter(fetch(DULL_MODEL_NAME), **stored["dull_filter"]),
+            **{name: value for name, value in {**stored, **kwargs}.items() if name in _SETTINGS},
         )
 
 
-def _padded(rows: Sequence[Sequence[int]], padding: int) -> torch.Tensor:
-    table = np.full((len(rows), max(1, *map(len, rows))), padding, dtype=np.int64)
+def _padded(rows: Sequence[Any], padding: int) -> torch.Tensor:
+    table = np.full((len(rows), max(1, *map(len, rows)), *np.shape(rows[0])[1:]), padding, dtype=np.int64)
     for target, row in zip(table, rows, strict=True):
         target[: len(row)] = row
     return torch.from_numpy(table)

@@ -49,6 +49,9 @@ class DataSettings(Settings):
     embedding_table_size: int = _setting(200_000, "most words with a stored vector", least=5)
     max_history_tokens: int = _setting(200, "tokens kept from the end of the history", least=1)
     max_fact_tokens: int = _setting(500, "tokens of facts retrieved for a turn", least=1)
+    retrieval: str = _setting(
+        "paper", "Eq. 1, or a form of it that follows the latest turn", ("paper", "latest_turn")
+    )
     min_response_tokens: int = _setting(1, "shortest response kept; test rows are always kept")
     max_response_tokens: int = _setting(100, "longest response kept; test rows are always kept", least=1)
 
@@ -79,6 +82,13 @@ class TrainingSettings(Settings):
 
 
 @dataclass(frozen=True)
+class ChoiceSettings(Settings):
+    candidates: str = _setting(
+        "all", "choose a reply from all candidates, or from the most faithful", ("all", "faithful")
+    )
+
+
+@dataclass(frozen=True)
 class FilterSettings(Settings):
     rule: str = _setting("rerank", "how the filter chooses", ("rerank", "threshold"))
     top_n: int = _setting(10, "plain-beam replies per sample that count as dull", least=1)
@@ -90,10 +100,12 @@ class FilterSettings(Settings):
 class Recipe:
     """`model` holds `PGChatConfig` arguments, and `generation` the decoding settings to store."""
 
+    mix: dict[str, Any] = field(default_factory=dict)
     data: DataSettings = field(default_factory=DataSettings)
     model: dict[str, Any] = field(default_factory=dict)
     training: TrainingSettings = field(default_factory=TrainingSettings)
     generation: dict[str, Any] = field(default_factory=dict)
+    choice: ChoiceSettings = field(default_factory=ChoiceSettings)
     dull_filter: FilterSettings = field(default_factory=FilterSettings)
 
     @classmethod

@@ -18,7 +18,7 @@ from pgchat.data_scripts.sample_files import Sample, read_samples
 from pgchat.samples_pgchat import document_parts
 
 PGCHAT = [sys.executable, "-m", "pgchat.cli"]
-IMPORTS = "import torch, spacy, kenlm, sklearn.feature_extraction.text; from transformers import Pipeline, PreTrainedModel"
+IMPORTS = "import torch, spacy, kenlm, nltk, sklearn; from transformers import Pipeline, PreTrainedModel"
 
 
 def run(*command: object) -> None:

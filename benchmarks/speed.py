@@ -76,9 +76,8 @@ def time_training(model: PGChatModel, rounds: int) -> None:
     contestants = {"float32": partial(step, False), "bfloat16 autocast": partial(step, True)}
     print_ratios(f"One training step, batch {BATCH}", interleaved_medians(contestants, rounds))
     unit = 1 if sys.platform == "darwin" else 1024
-    print(
-        f"  peak memory of the process: {resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * unit / 1e9:.2f} GB"
-    )
+    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * unit
+    print(f"  peak memory of the process: {peak / 1e9:.2f} GB")
 
 
 def main() -> None:

@@ -6,7 +6,7 @@ import sys
 from collections.abc import Sequence
 from importlib import import_module
 
-COMMANDS = ("chat", "generate", "prepare", "train", "fit-filter", "evaluate", "export", "push", "serve")
+COMMANDS = ("chat", "generate", "serve", "mix", "prepare", "train", "fit-filter", "evaluate", "export", "push")
 
 
 def build_parser() -> argparse.ArgumentParser:

@@ -124,7 +124,7 @@ class GroundedBuilder(datasets.GeneratorBasedBuilder):
     def _row(self, sample: Sample) -> Sample:
         index = index_document(tuple(sample["document"]), sample.get("linked", range(0)))
         limits = self.settings.max_history_tokens, self.settings.max_fact_tokens
-        context = Context.retrieve(sample["history"], index, self.idf, *limits)
+        context = Context.retrieve(sample["history"], index, self.idf, *limits, self.settings.retrieval)
         return {
             "id": sample.get("id"),
             "history": sample["history"],

@@ -115,7 +115,9 @@ def _write_processor(
 ) -> tuple[IdfTable, dict[str, int]]:
     idf = counts.idf_table(settings.min_count)
     tokenizer, table = build_vocabulary(counts, settings, vectors)
-    processor = PGChatProcessor(tokenizer, idf, settings.max_history_tokens, settings.max_fact_tokens)
+    processor = PGChatProcessor(
+        tokenizer, idf, settings.max_history_tokens, settings.max_fact_tokens, retrieval=settings.retrieval
+    )
     processor.save_pretrained(folder / "processor")
     if table is not None:
         # `save_file` would make a file that only its owner can read.

@@ -41,10 +41,10 @@ def nist_and_bleu_tally(replies: Sequence[str], references: Sequence[Sequence[st
 
 def unigram_f1(reply: str, references: Sequence[str]) -> float:
     """Against the closest reference, ignoring case, punctuation and articles."""
-    words = _bag_of_words(reply)
+    words = Counter(plain_words(reply))
     return max(
         2 * (words & other).total() / max(words.total() + other.total(), 1)
-        for other in map(_bag_of_words, references)
+        for other in map(Counter, map(plain_words, references))
     )
 
 
@@ -81,7 +81,8 @@ def _nist_and_bleu(sums: np.ndarray) -> dict[str, float]:
     return scores
 
 
-def _bag_of_words(text: str) -> Counter[str]:
+def plain_words(text: str) -> list[str]:
+    """Without case, punctuation or articles."""
     # Rejoined so that a tokenised "do n't" equals "don't".
     words = re.findall(r"[^\W_]+", re.sub(r" (?=n['’]t\b)", "", text.casefold()))
-    return Counter(word for word in words if word not in _ARTICLES)
+    return [word for word in words if word not in _ARTICLES]

@@ -7,15 +7,26 @@ from .sources import IMPOSSIBLE, NO_WORD, Source
 
 # How many of the reply's last tokens span continuation looks at.
 RECENT_TOKENS = 3
+# A useful prior spans several nats, which Adam's small steps would take long to reach.
+_PRIOR_SCALE = 4
 
 
 class Attention(nn.Module):
-    def __init__(self, hidden_size: int, attention_size: int, span_continuation: bool) -> None:
+    def __init__(
+        self, hidden_size: int, attention_size: int, span_continuation: bool, scores: int = 0
+    ) -> None:
         super().__init__()
         self.key = nn.Linear(2 * hidden_size, attention_size, bias=False)  # W_h
         self.query = nn.Linear(hidden_size, attention_size)  # W_r and b
         self.energy = nn.Linear(attention_size, 1, bias=False)  # v
         self.continuation = nn.Linear(hidden_size, RECENT_TOKENS) if span_continuation else None
+        self.from_scores = nn.Linear(scores, 2 * hidden_size + 1, bias=False) if scores else None
+
+    def add_scores(self, memory: Tensor, scores: Tensor) -> tuple[Tensor, Tensor]:
+        """The memory with the match scores [batch, tokens, scores] added in, and the prior that they give."""
+        assert self.from_scores is not None
+        terms = self.from_scores(scores.to(self.from_scores.weight.dtype))
+        return memory + terms[..., 1:].to(memory.dtype), _PRIOR_SCALE * terms[:, None, :, 0]
 
     def forward(
         self, source: Source, states: Tensor, recent: Tensor, state_counts: Tensor | None = None
@@ -25,6 +36,8 @@ class Attention(nn.Module):
         states: [batch, n, hidden], for n steps or hypotheses; recent: [batch, n, RECENT_TOKENS], oldest first
         """
         energies = source.keys.energies(self.query(states), self.energy.weight[0], state_counts)  # Eq. 3, 6
+        if source.prior is not None:
+            energies = energies + source.prior
         if self.continuation is not None:
             energies = energies + _continuation_bonus(self.continuation(states), source.ids, recent)
         padding = (source.ids == NO_WORD)[:, None]

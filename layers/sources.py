@@ -22,6 +22,7 @@ class Source:
     lengths: Tensor  # [batch]
     memory: Tensor  # [batch, tokens, 2 * hidden]: h_i, and zero for padding
     keys: Keys  # W_h h_i
+    prior: Tensor | None = None  # [batch, 1, tokens]: added to the attention's energies
 
 
 @dataclass
@@ -71,14 +72,6 @@ def words_first(ids: Tensor, mask: Tensor | None, pad_token_id: int) -> tuple[Te
         ids = ids.new_full((len(ids), 1), NO_WORD)
     positions = (ids == NO_WORD).byte().argsort(dim=1, stable=True)
     return ids.gather(1, positions), positions
-
-
-def last_turn(ids: Tensor, end_mark: int) -> Tensor:
-    """`ids` [batch, tokens], words first, with NO_WORD in place of all turns but the last."""
-    ends_earlier_turn = (ids == end_mark) & (
-        torch.nn.functional.pad(ids[:, 1:], (0, 1), value=NO_WORD) != NO_WORD
-    )
-    return ids.masked_fill(ends_earlier_turn.flip(1).cumsum(1).flip(1) > 0, NO_WORD)
 
 
 def stands_in(ids: Tensor, others: Tensor) -> Tensor:

@@ -22,11 +22,23 @@ class Context:
 
     @classmethod
     def retrieve(
-        cls, turns: list[str], document: DocumentIndex, idf: IdfTable, history_tokens: int, fact_tokens: int
+        cls,
+        turns: list[str],
+        document: DocumentIndex,
+        idf: IdfTable,
+        history_tokens: int,
+        fact_tokens: int,
+        retrieval: str = "paper",
     ) -> "Context":
         history = _last_turns(turns, history_tokens)
         words = [word for turn in history for word in (*turn.words, END_MARK)][-history_tokens:]
-        return cls(turns, history, words, document, document.retrieve(words, idf, fact_tokens))
+        latest = history[-1].words[-history_tokens:] if history and retrieval == "latest_turn" else None
+        return cls(turns, history, words, document, document.retrieve(words, idf, fact_tokens, latest))
+
+    @property
+    def own_replies(self) -> list[str]:
+        """The bot's turns, latest first."""
+        return self.turns[-2::-2]
 
     @property
     def fact_words(self) -> list[str]:

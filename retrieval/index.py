@@ -1,6 +1,6 @@
 """Fact retrieval (Eq. 1)."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from functools import cached_property, lru_cache
 from typing import Any
 
@@ -9,8 +9,11 @@ from sklearn.feature_extraction.text import CountVectorizer
 
 from .idf import IdfTable
 from .sentences import Passage, split_sentences
+from .terms import stem, weight
 
 _LINKED_SHARE = 0.2
+_EARLIER_TURNS_SHARE = 0.25
+_PREVIOUS_SENTENCE_SHARE = 0.4
 
 
 class DocumentIndex:
@@ -38,12 +41,42 @@ class DocumentIndex:
         weights[[columns[word] for word in shared]] = [idf[word] for word in shared]
         return counts @ weights
 
-    def retrieve(self, history_words: Iterable[str], idf: IdfTable, max_tokens: int) -> list[Passage]:
+    def latest_turn_similarity(
+        self, history_words: Iterable[str], latest_words: Iterable[str], idf: IdfTable
+    ) -> np.ndarray:
+        """Eq. 1 on stems, each counted once, where earlier turns can add only a share of the last one's best.
+
+        A sentence also gains from the one before, which may be its heading or name its subject.
+        """
+        columns, holds = self._stem_table
+
+        def scores(words: Iterable[str]) -> np.ndarray:
+            weights = np.zeros(len(columns))
+            for word in words:
+                if (column := columns.get(stem(word))) is not None:
+                    weights[column] = weight(word, idf)
+            total = holds @ weights
+            return total / max(total.max(), 1.0)
+
+        total = scores(latest_words) + _EARLIER_TURNS_SHARE * scores(history_words)
+        return total + _PREVIOUS_SENTENCE_SHARE * np.pad(total[:-1], (1, 0))
+
+    def retrieve(
+        self,
+        history_words: Iterable[str],
+        idf: IdfTable,
+        max_tokens: int,
+        latest_words: Iterable[str] | None = None,
+    ) -> list[Passage]:
         """The best sentences in page order. Ties go to the earlier one; the last one in is cut to fit."""
         if self._lengths.sum() <= max_tokens:
             return self.sentences
+        if latest_words is None:
+            scores = self.similarity(history_words, idf)
+        else:
+            scores = self.latest_turn_similarity(history_words, latest_words, idf)
         # Rounded, so that equal sums tie whatever order their terms were added in.
-        scores = self.similarity(history_words, idf).round(9)
+        scores = scores.round(9)
         if self._linked:
             scores[np.compress(self._starts(self._linked) < _LINKED_SHARE * max_tokens, self._linked)] = (
                 np.inf
@@ -69,8 +102,15 @@ class DocumentIndex:
 
     @cached_property
     def _term_counts(self) -> tuple[dict[str, int], Any]:
-        """Each word's column, and the sparse [sentences, words] counts."""
-        vectorizer = CountVectorizer(analyzer=lambda sentence: sentence.words, dtype=np.float64)
+        return self._count(lambda sentence: sentence.words)
+
+    @cached_property
+    def _stem_table(self) -> tuple[dict[str, int], Any]:
+        return self._count(lambda sentence: dict.fromkeys(map(stem, sentence.words)))
+
+    def _count(self, terms: Callable[[Passage], Iterable[str]]) -> tuple[dict[str, int], Any]:
+        """Each term's column, and the sparse [sentences, terms] counts."""
+        vectorizer = CountVectorizer(analyzer=terms, dtype=np.float64)
         counts = vectorizer.fit_transform(self.sentences)
         return vectorizer.vocabulary_, counts
 

@@ -33,6 +33,11 @@ def word_offsets(text: str) -> list[tuple[int, int]]:
     ]
 
 
+def capitalised(text: str) -> list[bool]:
+    """Whether each word of `split_words(text)` starts with a capital."""
+    return list(chain.from_iterable(map(_chunk_capitals, text.split())))
+
+
 def single_spaced(text: str) -> str:
     return _SEPARATORS.sub(" ", text)
 
@@ -41,6 +46,11 @@ def single_spaced(text: str) -> str:
 def chunk_words(chunk: str) -> tuple[str, ...]:
     chunk = chunk.translate(_STRAIGHT_QUOTES)
     return tuple(unicodedata.normalize("NFC", chunk[start:end].lower()) for start, end in word_offsets(chunk))
+
+
+@lru_cache(maxsize=2**18)
+def _chunk_capitals(chunk: str) -> tuple[bool, ...]:
+    return tuple(chunk[start].isupper() for start, _ in word_offsets(chunk))
 
 
 @lru_cache(maxsize=2**14)

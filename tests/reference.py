@@ -7,6 +7,7 @@ import math
 from collections import Counter
 
 import torch
+from reference_matching import features, toy_cues
 
 PAD, UNK, START, END = range(4)
 
@@ -43,9 +44,15 @@ class Sample:
         self.size = model.config.hidden_size
         self.zeros = model.generator.weight.new_zeros
         self.width = max([model.config.vocab_size - 1, *history, *facts]) + 1
-        self.history_states = self.encode(model.history_encoder, history, facts)
-        last_turn_start = max([0, *(i + 1 for i, word in enumerate(history[:-1]) if word == END)])
-        self.fact_states = self.encode(model.fact_encoder, facts, history[last_turn_start:])
+        matches, self.priors = (None, None), {}
+        if model.config.match_features:
+            tokens = [
+                [cue._replace(vector=self.vector(word)) for cue, word in zip(cues, words, strict=True)]
+                for cues, words in zip(toy_cues(history, facts), (history, facts), strict=True)
+            ]
+            matches = features(*tokens)
+        self.history_states = self.encode(model.history_encoder, model.history_attention, history, matches[0])
+        self.fact_states = self.encode(model.fact_encoder, model.fact_attention, facts, matches[1])
         ends = self.zeros(2 * self.size)
         if history:
             ends = torch.cat([self.history_states[-1][: self.size], self.history_states[0][self.size :]])
@@ -55,12 +62,12 @@ class Sample:
         table = self.model.embeddings.weight
         return table[word] if word < len(table) else self.model.embeddings(torch.tensor([word]))[0]
 
-    def encode(self, encoder, words, other_words):
+    def encode(self, encoder, attention, words, matches):
         config = self.model.config
         inputs = [self.vector(word) for word in words]
-        if config.match_features:
+        if matches:
             flag = config.random_vector_std * math.sqrt(config.embedding_size)
-            flags = [self.zeros(1) + flag * (word in other_words) for word in words]
+            flags = [flag * self.zeros(0).new_tensor(flags) for flags, _ in matches]
             inputs = [torch.cat(pair) for pair in zip(inputs, flags, strict=True)]
 
         def run(lstm, inputs):
@@ -70,7 +77,12 @@ class Sample:
                 yield h
 
         backwards = list(run(encoder.backwards, inputs[::-1]))[::-1]
-        return [torch.cat(pair) for pair in zip(run(encoder.forwards, inputs), backwards, strict=True)]
+        states = [torch.cat(pair) for pair in zip(run(encoder.forwards, inputs), backwards, strict=True)]
+        if not matches:
+            return states
+        terms = [attention.from_scores(self.zeros(0).new_tensor(scores)) for _, scores in matches]
+        self.priors[attention] = 4 * torch.stack(terms)[:, 0]
+        return [state + term[1:] for state, term in zip(states, terms, strict=True)]
 
     def attend(self, attention, words, states, h, written):
         if not words:
@@ -78,6 +90,7 @@ class Sample:
         states = torch.stack(states)
         inner = states @ attention.key.weight.T + attention.query.weight @ h + attention.query.bias
         e = torch.tanh(inner) @ attention.energy.weight[0]  # Eq. 3 and 6
+        e = e + self.priors.get(attention, 0)
         if attention.continuation is not None:
             for k, bonus in enumerate(attention.continuation(h), start=1):
                 continues = [i >= k and words[i - k : i] == written[-k:] for i in range(len(words))]

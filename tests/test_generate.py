@@ -41,7 +41,7 @@ def test_agrees_with_algorithm_1(seed, beams, clusters, pool):
         "candidate_pool": pool,
         "length_penalty": penalty,
     }
-    n_best = model.generate(**as_inputs(sources), **settings, **SHORT)
+    n_best = model.generate(**as_inputs(sources, model), **settings, **SHORT)
     for row, source in enumerate(sources):
         expected = reference.cluster_beam_search(
             reference.Sample(model, *source), beams, clusters, pool, 2, 7, 2, penalty
@@ -73,8 +73,8 @@ def test_one_cluster_finds_the_stock_search_s_replies(seed, early_stopping):
 
 @pytest.mark.parametrize("strategy", STRATEGIES)
 def test_scores_and_sources_equal_a_teacher_forced_pass(strategy):
-    model, sources = ending_model(**ADDITIONS), toy_sources(5, 4)
-    n_best = model.generate(**as_inputs(sources), **strategy, **SHORT)
+    model, sources = ending_model(1, **ADDITIONS), toy_sources(5, 6)
+    n_best = model.generate(**as_inputs(sources, model), **strategy, **SHORT)
     assert set(n_best.modes.flatten().tolist()) == {0, 1, 2}
     for row, sample in enumerate(n_best.sample_indices.tolist()):
         reply = [token for token in n_best.sequences[row, 1:].tolist() if token]
@@ -266,7 +266,8 @@ def test_lower_precisions_score_replies_as_float64_does(dtype):
 
 @pytest.mark.parametrize("pool", ["per_beam", "global"])
 def test_the_branches_that_a_gpu_takes_give_the_same_replies_with_few_waits(pool, monkeypatch):
-    model, inputs = ending_model(**ADDITIONS), as_inputs(toy_sources(0, 9))
+    model = ending_model(**ADDITIONS)
+    inputs = as_inputs(toy_sources(0, 9), model)
     settings = {"num_beams": 12, "num_clusters": 4, "candidate_pool": pool}
     expected = model.generate(**inputs, **settings)
     monkeypatch.setattr(torch.Tensor, "is_cpu", False)
@@ -284,7 +285,8 @@ def test_the_branches_that_a_gpu_takes_give_the_same_replies_with_few_waits(pool
 @pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
 @pytest.mark.parametrize("pool", ["per_beam", "global"])
 def test_cuda_gives_the_same_replies(pool):
-    model, inputs = ending_model(**ADDITIONS), as_inputs(toy_sources(0, 9))
+    model = ending_model(**ADDITIONS)
+    inputs = as_inputs(toy_sources(0, 9), model)
     on_cpu = model.generate(**inputs, candidate_pool=pool)
     on_gpu = model.cuda().generate(**{name: ids.cuda() for name, ids in inputs.items()}, candidate_pool=pool)
     assert_close(dict(on_gpu), dict(on_cpu), check_device=False)

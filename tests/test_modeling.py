@@ -43,7 +43,7 @@ def test_defaults_are_table_2():
 def test_agrees_with_equations_2_to_10(rows, scale, options):
     model, sources = toy_model(rows, scale, **options), toy_sources(rows, rows)
     replies = toy_replies(rows, sources)
-    inputs = as_inputs(sources) | {"labels": padded(replies, -100)}
+    inputs = as_inputs(sources, model) | {"labels": padded(replies, -100)}
     output, whole = model(**inputs), model(**inputs, output_logits=True)
     expected_log_probs = []
     for row, (source, reply) in enumerate(zip(sources, replies, strict=True)):
@@ -60,11 +60,9 @@ def test_agrees_with_equations_2_to_10(rows, scale, options):
     assert_close(whole.logits.exp().sum(-1), torch.ones_like(output.token_log_probs))
 
 
-def test_facts_are_matched_against_the_last_turn_only():
-    model, sources = toy_model(match_features=True), [([5, 3, 6, 3, 7, 3], [5, 6, 7]), ([5, 3, 6], [5, 6])]
-    memory = model.encode(**as_inputs(sources)).facts.memory
-    for row, source in enumerate(sources):
-        assert_close(memory[row, : len(source[1])], torch.stack(reference.Sample(model, *source).fact_states))
+def test_match_features_without_their_cues_are_refused():
+    with pytest.raises(ValueError, match="all of its processor's outputs"):
+        toy_model(match_features=True).generate(**as_inputs([([5], [6])]))
 
 
 def test_a_loss_taken_from_the_logits_has_the_same_gradient():
@@ -87,7 +85,8 @@ def test_each_mode_alone_gives_only_its_own_words(mode, words):
 
 @pytest.mark.parametrize("options", OPTIONS)
 def test_stepwise_scores_equal_teacher_forcing(options):
-    model, inputs = toy_model(**options), as_inputs([([5, 6, 30], [7, 8, 31, 9, 10]), ([], [9, 31])])
+    model = toy_model(**options)
+    inputs = as_inputs([([5, 6, 30], [7, 8, 31, 9, 10]), ([], [9, 31])], model)
     tokens = torch.tensor([[2, 7, 8, 31, 9], [2, 9, 31, 4, 5]])
     steps, cache = [], None
     for column in tokens.T:
@@ -99,8 +98,11 @@ def test_stepwise_scores_equal_teacher_forcing(options):
 @pytest.mark.parametrize("options", OPTIONS)
 def test_padding_anywhere_changes_nothing(options):
     model, labels = toy_model(**options), torch.tensor([[8, 31, 5, 3]])
-    plain = model(**as_inputs([([5, 30], [7, 8, 31])]), labels=labels)
+    inputs = as_inputs([([5, 30], [7, 8, 31])], model)
+    plain = model(**inputs, labels=labels)
+    places = {"history_cues": [1, 0, 1, 0], "fact_cues": [2, 0, 2, 1, 2, 0]}
     holes = model(
+        **{name: inputs[name][:, places[name]] for name in places if name in inputs},
         input_ids=torch.tensor([[9, 5, 30, 9]]),
         attention_mask=torch.tensor([[0, 1, 1, 0]]),
         fact_ids=torch.tensor([[0, 7, 0, 8, 31, 0]]),

@@ -2,8 +2,10 @@
 
 import json
 import random
+from itertools import starmap
 
 import torch
+from reference_matching import toy_cues
 
 from pgchat import PGChatConfig, PGChatModel
 
@@ -35,9 +37,20 @@ def padded(rows, fill=0):
     return torch.tensor([row + [fill] * (width - len(row)) for row in rows], dtype=torch.long)
 
 
-def as_inputs(sources):
+def as_inputs(sources, model=None):
+    """With a `model` that has match features, the cues too."""
     histories, facts = zip(*sources, strict=True)
-    return {"input_ids": padded(histories), "fact_ids": padded(facts)}
+    inputs = {"input_ids": padded(histories), "fact_ids": padded(facts)}
+    if model and model.config.match_features:
+        for name, rows in zip(
+            ("history_cues", "fact_cues"), zip(*starmap(toy_cues, sources), strict=True), strict=True
+        ):
+            table = [
+                [token[:5] for token in row] + [(0,) * 5] * (1 + max(map(len, rows)) - len(row))
+                for row in rows
+            ]
+            inputs[name] = torch.tensor(table)
+    return inputs
 
 
 def replies_of(n_best, sample=0):

@@ -46,6 +46,7 @@ def _new_model(recipe: Recipe, data: PreparedData) -> tuple[PGChatModel, PGChatP
         model = PGChatModel(PGChatConfig(**recipe.model | sizes))
     except StrictDataclassError as error:
         raise ValueError(f"the recipe's `model`: {' '.join(str(error).split())}") from error
+    processor.with_cues, processor.candidates = model.config.match_features, recipe.choice.candidates
     if table is not None:
         model.embeddings.weight[torch.from_numpy(table["rows"])] = torch.from_numpy(table["vectors"])
     return model, processor
