@@ -82,9 +82,9 @@ class Questions:
         return self._row(item, [*self._some_opening(item), text], reply)
 
     def unanswerable(self, item: Question) -> Sample | None:
-        """Asked of a paragraph that has little to do with it, or of no document."""
+        """Asked of a paragraph that has little to do with it."""
         other = self.chance.choice(self.chance.choice([self.items, self._by_topic[item.topic]]))
-        text = self._framed(words := self._some_words(item)) if self.chance.random() < 0.3 else item.text
+        text = self._framed(words := self._some_words(item)) if self.chance.random() < 0.5 else item.text
         asked, most = (
             (content_stems(text), _MOST_OVERLAP) if text is item.text else (set(map(stem, words)), 0)
         )
@@ -94,8 +94,6 @@ class Questions:
         ):
             return None
         reply = self.chance.choice(self.phrases["no_answer"])
-        if text is item.text and self.chance.random() < 0.05:
-            return {"history": [text], "document": "", "response": reply}
         return self._row(other, [*self._some_opening(other), text], reply) | {"answer": None}
 
     def overview(self, item: Question) -> Sample:
@@ -146,8 +144,8 @@ class Questions:
         return parts
 
     def _earlier_turns(self, item: Question) -> list[str]:
-        """Exchanges about other sentences; a fifth of the time the last question had no answer."""
-        others = [other for other in self._by_paragraph[item.sentences] if other.place != item.place]
+        """Exchanges about the same paragraph; a fifth of the time the last question had no answer."""
+        others = [other for other in self._by_paragraph[item.sentences] if other.reply != item.reply]
         chosen = self.chance.sample(others, min(len(others), self.chance.choice([1, 1, 2])))
         turns = [turn for other in chosen for turn in (other.text, other.reply)]
         if self.chance.random() < 0.2:

@@ -4,13 +4,13 @@ mix:
   # The most rows of each kind to make from each file.
   files:
     squad.train.jsonl.gz:
-      question: 60000
+      question: 54000
       follow_up: 24000
       keywords: 14000
-      unanswerable: 12000
+      unanswerable: 14000
       more: 2000
-      overview: 1200
-      courtesy: 2500
+      overview: 2000
+      courtesy: 6000
     fairytaleqa.train.jsonl.gz: {question: 4000, follow_up: 1000, unanswerable: 500}
     wizard_of_wikipedia.train.jsonl.gz: {discussion: 8000}
     wizard_of_internet.train.jsonl.gz: {discussion: 2000, small_talk: 2500}
