@@ -6,17 +6,28 @@ from typing import Any
 History = str | Sequence[str | Mapping[str, Any]] | None
 Document = str | Sequence[str] | None
 
+FIELDS = ("history", "document", "response", "references", "id")
+
+# Of a document's parts together, and of a history's turns together.
+MOST_CHARACTERS = 20_000_000
+MOST_TURNS = 100_000
+
 
 def history_turns(history: History) -> list[str]:
     """The text of each turn, oldest first. System messages are not turns."""
-    turns = []
-    for turn in _as_list(history, "history"):
+    turns, messages = [], _as_list(history, "history")
+    if len(messages) > MOST_TURNS:
+        raise ValueError(f"`history` has {len(messages):,} turns, over the limit of {MOST_TURNS:,}")
+    for turn in messages:
         if isinstance(turn, Mapping) and turn.get("role") == "system":
             continue
         text = turn.get("content") if isinstance(turn, Mapping) else turn
         if not isinstance(text, str):
-            raise ValueError(f"a turn of `history` must be text or a message with text content, not {turn!r}")
+            raise ValueError(
+                f"a turn of `history` must be text or a message with text content, not {turn!r:.80}"
+            )
         turns.append(text)
+    check_length(sum(map(len, turns)), "`history`")
     return turns
 
 
@@ -24,8 +35,14 @@ def document_parts(document: Document) -> list[str]:
     parts = _as_list(document, "document")
     for part in parts:
         if not isinstance(part, str):
-            raise ValueError(f"`document` must be text or a list of texts, but holds {part!r}")
+            raise ValueError(f"`document` must be text or a list of texts, but holds {part!r:.80}")
+    check_length(sum(map(len, parts)), "`document`")
     return parts
+
+
+def check_length(characters: int, what: str) -> None:
+    if characters > MOST_CHARACTERS:
+        raise ValueError(f"{what} is over the limit of {MOST_CHARACTERS:,} characters")
 
 
 def document_of(sample: Mapping[str, Any]) -> Document:

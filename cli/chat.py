@@ -5,10 +5,9 @@ import json
 import sys
 from collections.abc import Iterator
 from contextlib import suppress
-from pathlib import Path
 from typing import Any
 
-from ..retrieval.documents import read_document
+from ..retrieval.documents import STANDARD_INPUT, read_document
 from .options import add_model_options, pipeline_from
 
 _STYLES = {"generated": "", "history": "cyan", "document": "green"}
@@ -16,7 +15,12 @@ _STYLES = {"generated": "", "history": "cyan", "document": "green"}
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
-        "--document", type=Path, action="append", default=[], help="a text file; may be repeated"
+        "--document",
+        action="extend",
+        nargs="+",
+        default=[],
+        metavar="FILE",
+        help="text, Markdown, HTML, PDF or DOCX, or - for standard input; may be repeated",
     )
     parser.add_argument("--say", metavar="TEXT", help="give one reply to this, then exit")
     parser.add_argument("--json", action="store_true", help="print each result as a line of JSON")
@@ -27,6 +31,8 @@ def run(args: argparse.Namespace) -> None:
     from rich.console import Console
     from rich.text import Text
 
+    if STANDARD_INPUT in args.document and args.say is None:
+        raise ValueError("--document - takes standard input, so give the turn with --say")
     texts = [read_document(path) for path in args.document]
     document = texts if len(texts) > 1 else "".join(texts)
     chat = pipeline_from(args)

@@ -1,12 +1,24 @@
 """Entry point. Command modules import their libraries inside `run`, which keeps `--help` instant."""
 
 import argparse
+import io
 import os
 import sys
 from collections.abc import Sequence
 from importlib import import_module
 
-COMMANDS = ("chat", "generate", "serve", "mix", "prepare", "train", "fit-filter", "evaluate", "export", "push")
+COMMANDS = (
+    "chat",
+    "generate",
+    "serve",
+    "mix",
+    "prepare",
+    "train",
+    "fit-filter",
+    "evaluate",
+    "export",
+    "push",
+)
 
 
 def build_parser() -> argparse.ArgumentParser:
@@ -26,6 +38,8 @@ def main(argv: Sequence[str] | None = None) -> int:
     os.environ.setdefault("HF_HUB_DISABLE_PROGRESS_BARS", "1")
     if not sys.stderr.isatty():
         os.environ.setdefault("HF_DATASETS_DISABLE_PROGRESS_BARS", "1")
+    if isinstance(sys.stdout, io.TextIOWrapper):  # a reply may copy a letter that the terminal lacks
+        sys.stdout.reconfigure(errors="replace")
     try:
         args.run(args)
     except BrokenPipeError:  # as under `| head`

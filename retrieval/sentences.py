@@ -2,19 +2,17 @@
 
 import re
 from collections.abc import Iterator, Sequence
+from itertools import chain
 from typing import NamedTuple
 
+from .layout import block_ends
 from .words import split_words, word_offsets
 
 SENTENCE_ENDS = frozenset(".!?")
 
-# A lone line end is only wrapping, unless a heading, list item or table row starts or ends there.
-_BOUNDARY = re.compile(
-    r"""(?P<stop>[.!?])["'”’)\]]*(?=\s)"""
-    r"|\n(?=[ \t\r]*(?:\n|[-*•]\s|[\#|]|\d{1,2}[.)]\s))"
-    r"|^\#[^\n]*",
-    re.MULTILINE,
-)
+# Chinese and Japanese put no space after their stops.
+_STOP = re.compile(r"""[.!?]["'”’)\]]*(?=\s)|[。！？][」』”）]*""")
+_ITEM_NUMBER = re.compile(r"\s*\d{1,2}\.")
 # Enough text before a full stop to hold any abbreviation.
 _LOOK_BACK = 24
 
@@ -44,15 +42,17 @@ def split_sentences(parts: Sequence[str]) -> list[Passage]:
 
 
 def _sentence_ends(text: str) -> Iterator[int]:
-    for boundary in _BOUNDARY.finditer(text):
-        if boundary["stop"] != "." or _ends_a_sentence(text, boundary.start()):
-            yield boundary.end()
-    yield len(text)
+    start = 0
+    for end in chain(block_ends(text) if "\n" in text else (), [len(text)]):
+        number = _ITEM_NUMBER.match(text, start, end)
+        for stop in _STOP.finditer(text, number.end() if number else start, end):
+            if stop[0][0] != "." or _ends_a_sentence(text, stop.start()):
+                yield stop.end()
+        yield end
+        start = end
 
 
 def _ends_a_sentence(text: str, full_stop: int) -> bool:
-    """Not so after "Dr" or "U.S", where spaCy keeps the stop in the word, or a list item's number."""
-    line = text[max(0, full_stop - _LOOK_BACK) : full_stop + 1].rpartition("\n")[2]
-    chunks = line.split()
-    is_item_number = len(chunks) == 1 and len(chunks[0]) <= 3 and chunks[0][:-1].isdigit()
-    return split_words(chunks[-1])[-1] == "." and not is_item_number
+    """Not so after "Dr" or "U.S", where spaCy keeps the stop in the word."""
+    chunk = text[max(0, full_stop - _LOOK_BACK) : full_stop + 1].split()[-1]
+    return split_words(chunk)[-1] == "."

@@ -5,8 +5,10 @@ spaCy splits each whitespace-separated chunk on its own, and chunks repeat, so e
 
 import re
 import unicodedata
+from bisect import bisect_left
+from collections.abc import Iterable
 from functools import cache, lru_cache
-from itertools import chain
+from itertools import accumulate, chain, pairwise
 from typing import Any
 
 import spacy
@@ -16,6 +18,12 @@ _UNPRINTABLE = r"\x00-\x1f\x7f-\x9f\u200b\u202a-\u202e\u2066-\u2069\ud800-\udfff
 _SEPARATORS = re.compile(rf"[\s{_UNPRINTABLE}]+")
 _CHUNK = re.compile(rf"[^\s{_UNPRINTABLE}]+")
 _STRAIGHT_QUOTES = str.maketrans("‘’“”", "''\"\"")
+# spaCy would cut an emoji at a joiner, a variation mark, a skin tone, or between a flag's letters.
+_FLAG_LETTER = r"[\U0001f1e6-\U0001f1ff]"
+_INSIDE_EMOJI = re.compile(
+    r"[\u200d\ufe0f\u20e3\U0001f3fb-\U0001f3ff\U000e0020-\U000e007f]"
+    rf"|(?<=\u200d)|(?<={_FLAG_LETTER}){_FLAG_LETTER}"
+)
 # spaCy takes quadratic time on some long chunks; past this length a chunk is one word.
 _LONGEST_SPLIT_CHUNK = 200
 
@@ -55,13 +63,27 @@ def _chunk_capitals(chunk: str) -> tuple[bool, ...]:
 
 @lru_cache(maxsize=2**14)
 def _chunk_offsets(chunk: str) -> tuple[tuple[int, int], ...]:
-    tokenizer = _spacy_tokenizer()
-    is_plain_word = chunk.isalpha() and chunk not in tokenizer.rules
+    is_plain_word = chunk.isalpha() and chunk not in _spacy_tokenizer().rules
     if is_plain_word or len(chunk) > _LONGEST_SPLIT_CHUNK:
         return ((0, len(chunk)),)
-    return tuple(
-        (token.idx, token.idx + len(token)) for token in tokenizer(chunk.translate(_STRAIGHT_QUOTES))
-    )
+    cuts = (cut for cut in _cuts(chunk) if cut in (0, len(chunk)) or not _INSIDE_EMOJI.match(chunk, cut))
+    return tuple(pairwise(cuts))
+
+
+def _cuts(chunk: str) -> Iterable[int]:
+    """Where spaCy's words start and end. Its rules know only composed letters."""
+    composed = unicodedata.normalize("NFC", chunk)
+    words = [token.text for token in _spacy_tokenizer()(composed.translate(_STRAIGHT_QUOTES))]
+    if composed == chunk:
+        return accumulate(map(len, words), initial=0)
+    # Decomposed lengths are the same in either form.
+    places = list(accumulate(map(_decomposed_length, chunk), initial=0))
+    ends = accumulate(map(_decomposed_length, words), initial=0)
+    return dict.fromkeys(bisect_left(places, end) for end in ends)
+
+
+def _decomposed_length(text: str) -> int:
+    return len(unicodedata.normalize("NFD", text))
 
 
 @cache

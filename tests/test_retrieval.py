@@ -1,5 +1,6 @@
 import math
 import random
+import textwrap
 import unicodedata
 
 import pytest
@@ -7,7 +8,6 @@ import reference
 import spacy
 
 from pgchat.retrieval.context import Context
-from pgchat.retrieval.documents import read_document
 from pgchat.retrieval.idf import IdfTable
 from pgchat.retrieval.index import DocumentIndex, index_document
 from pgchat.retrieval.words import split_words, word_offsets
@@ -69,6 +69,12 @@ def test_offsets_point_at_their_words_and_miss_no_letter(seed):
         ["A line that is\nwrapped goes on.", "the next one , tokenised ."],
         ["A title\n\n", "A paragraph\r\n\r\n", "More"],
         ["# Heading\n", "Text\n", "- one\n", "- two\n", "1. First step\n", "2. Second step"],
+        ["Opening hours\n", "The museum opens at ten on every day but Monday."],
+        ["Hours\n", "=====\n", "| Adult | $5 |\n", "Child\t$2\n", "Dogs go free."],
+        ["Bring:\n", "• a coat\n", "• boots\n", "The path is steep and wet for most of the year."],
+        ["Built by\nAda Vance, it has stood on the reef for a hundred and fifty years."],
+        ["The ferry to the island leaves at\n10.", "It takes an hour."],
+        ["灯台は高い。", "誰が建てた？"],
     ],
 )
 def test_sentence_boundaries(sentences):
@@ -114,11 +120,47 @@ def test_a_document_is_split_once_for_all_its_turns():
     assert index_document(("One. " + "Two.",)) is index_document(("".join(["One. ", "Two."]),))
 
 
-def test_reading_documents(tmp_path):
-    path = tmp_path / "notes.txt"
-    path.write_bytes("\ufeffZoë\r\nwrote.".encode())
-    assert read_document(path) == "Zoë\nwrote."
-    for content in (b"\x89PNG", b"a\0b"):
-        path.write_bytes(content)
-        with pytest.raises(ValueError, match=r"notes\.txt is not UTF-8 text"):
-            read_document(path)
+@pytest.mark.parametrize("seed", range(3))
+def test_wrapping_line_ends_quotes_and_unicode_form_change_no_sentence(seed):
+    rng = random.Random(seed)
+    words = "the Tower Dr. Lee café Zoë's 등대 isn't (or 12%) U.S. #1 x=y built, stood 1874 \"so\"".split()
+    for _ in range(60):
+        sentences = [" ".join(["It", *rng.choices(words, k=rng.randint(1, 25))]) for _ in range(4)]
+        ends = rng.sample([" café.", "?", rng.choice([" at 10.", " - so!"]), "!"], 4)
+        text = " ".join(sentence + end for sentence, end in zip(sentences, ends, strict=True))
+        other = textwrap.fill(text, rng.randint(30, 100), break_on_hyphens=False)
+        other = unicodedata.normalize("NFD", other.replace("\n", "\r\n").replace("'", "’"))
+        clean, varied = (DocumentIndex((form,)).sentences for form in (text, other))
+        assert [sentence.words for sentence in varied] == [sentence.words for sentence in clean]
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_sentences_hold_every_word_once_and_facts_fill_the_budget_in_page_order(seed):
+    rng = random.Random(seed)
+    bits = [
+        "cat ",
+        "The reef",
+        " dog",
+        ". ",
+        "?",
+        "。",
+        "\n",
+        "\n",
+        "\r\n",
+        "- ",
+        "1. ",
+        "# ",
+        "|",
+        "\t",
+        "===",
+    ]
+    for _ in range(100):
+        parts = tuple("".join(rng.choices(bits, k=rng.randrange(30))) for _ in range(2))
+        index, budget = DocumentIndex(parts), rng.randint(1, 30)
+        kept = "".join(index.text(sentence) for sentence in index.sentences)
+        assert "".join(kept.split()) == "".join("".join(parts).split())
+        facts = index.retrieve(["cat"], IDF, budget)
+        assert facts == sorted(facts)
+        assert all(split_words(index.text(fact)) for fact in facts)
+        everything = sum(len(sentence.words) for sentence in index.sentences)
+        assert sum(len(fact.words) for fact in facts) == min(budget, everything)

@@ -2,8 +2,10 @@
 
 import json
 import random
+from contextlib import contextmanager
 from itertools import starmap
 
+import pytest
 import torch
 from reference_matching import toy_cues
 
@@ -75,6 +77,18 @@ def copy_task(seed, rows):
             "document": " ".join(facts[: rng.choice([3, 3, 9])]),
             "response": f"Welcome {name}, look in {place}" + rng.choice([".", ".", " today."]),
         }
+
+
+@contextmanager
+def file_size_limit(size):
+    """Writes past `size` bytes of a file fail, as they would on a full disk."""
+    resource = pytest.importorskip("resource")
+    limits = resource.getrlimit(resource.RLIMIT_FSIZE)
+    resource.setrlimit(resource.RLIMIT_FSIZE, (size, limits[1]))
+    try:
+        yield
+    finally:
+        resource.setrlimit(resource.RLIMIT_FSIZE, limits)
 
 
 def write_jsonl(path, rows):

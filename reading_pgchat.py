@@ -1,0 +1,70 @@
+"""Users' files to bytes and text: the one place that unpacks, decodes and bounds them."""
+
+import gzip
+import io
+import re
+import zipfile
+import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import IO, cast
+
+MB = 10**6
+_GZIP_MARK = b"\x1f\x8b"
+_LARGEST_OFFICE_FILE = 200 * MB
+
+
+@contextmanager
+def located(where: object) -> Iterator[None]:
+    """Start the message of a ValueError with the file or row that it is about."""
+    try:
+        yield
+    except ValueError as error:
+        joint = "," if re.match(r"(row|line) \d", str(error)) else ":"
+        raise ValueError(f"{where}{joint} {error}") from error
+
+
+@contextmanager
+def open_bytes(path: Path) -> Iterator[IO[bytes]]:
+    """Gzip is known by its content: browsers unpack `.gz` files, and pandas gives Parquet that name."""
+    with path.open("rb") as file:
+        try:
+            yield (
+                cast(IO[bytes], gzip.GzipFile(fileobj=file)) if file.peek(2).startswith(_GZIP_MARK) else file
+            )
+        except (EOFError, gzip.BadGzipFile, zlib.error) as error:
+            raise ValueError(f"cut off or damaged: {error}") from error
+
+
+def read_at_most(file: IO[bytes], limit: int) -> bytes:
+    content = io.BytesIO()
+    while block := file.read(MB):
+        if content.tell() + len(block) > limit:
+            raise ValueError(f"it holds over {limit // MB} MB, the limit for such a file")
+        content.write(block)
+    return content.getvalue()
+
+
+def decode_text(content: bytes, legacy_encoding: str | None = None) -> str:
+    """As a byte-order mark says, or else UTF-8, or else `legacy_encoding`, by default Windows-1252."""
+    from bs4 import UnicodeDammit
+
+    text = UnicodeDammit(content, user_encodings=["utf-8", legacy_encoding or "windows-1252"]).unicode_markup
+    if text is None or "\0" in text:
+        raise ValueError("it is binary, not text; save it as UTF-8")
+    return text
+
+
+@contextmanager
+def office_file(content: bytes, kind: str) -> Iterator[IO[bytes]]:
+    """A DOCX or XLSX file for its library to read. Those raise all sorts of errors on a damaged one."""
+    file = io.BytesIO(content)
+    try:
+        unpacked = sum(member.file_size for member in zipfile.ZipFile(file).infolist())
+        if unpacked <= _LARGEST_OFFICE_FILE:
+            yield file
+            return
+    except Exception as error:
+        raise ValueError(f"cut off, damaged, encrypted or not {kind}: {error}") from error
+    raise ValueError(f"it unpacks to over {_LARGEST_OFFICE_FILE // MB} MB, the limit for {kind}")
