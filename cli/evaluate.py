@@ -5,6 +5,9 @@ import json
 import sys
 from pathlib import Path
 
+from ..samples_pgchat import FIELDS
+from .options import add_column_options, columns_from
+
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
@@ -26,6 +29,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     )
     parser.add_argument("--seed", type=int, default=0, help="seed of the resampling (default: %(default)s)")
     parser.add_argument("--json", action="store_true", help="print every score, one object for each file")
+    add_column_options(parser, ("reply", *FIELDS))
 
 
 def run(args: argparse.Namespace) -> None:
@@ -38,7 +42,7 @@ def run(args: argparse.Namespace) -> None:
     stems_differ = len({path.stem for path in args.replies}) == len(args.replies)
     systems = {
         path.stem if stems_differ else str(path): score_replies(
-            read_replies(path, references, keys),
+            read_replies(path, references, keys, columns_from(args)),
             resamples=args.resamples,
             seed=args.seed,
             meteor_jar=args.meteor_jar,

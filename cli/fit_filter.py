@@ -5,7 +5,7 @@ import json
 from pathlib import Path
 
 from ..recipe_pgchat import RECIPE_NAME, FilterSettings, Recipe
-from .options import add_settings, positive
+from .options import add_column_options, add_settings, columns_from, positive
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -19,6 +19,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     )
     parser.add_argument("--replace", action="store_true", help="replace the filter that the checkpoint has")
     parser.add_argument("--device", help="such as cpu or cuda:0 (default: a GPU if there is one)")
+    add_column_options(parser, ("history", "document"))
     add_settings(parser, FilterSettings)
 
 
@@ -30,7 +31,7 @@ def run(args: argparse.Namespace) -> None:
     from ..data_scripts.sample_files import read_samples
     from ..training.filter_fitting import add_filter
 
-    samples = [sample for path in args.samples for sample in read_samples(path)]
+    samples = [sample for path in args.samples for sample in read_samples(path, columns=columns_from(args))]
     count = min(len(samples), args.max_samples)
     samples = [samples[number * len(samples) // count] for number in range(count)]
     print(json.dumps(add_filter(args.model, samples, settings, args.replace, args.device)))

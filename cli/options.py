@@ -1,10 +1,14 @@
 """Flags that several commands share."""
 
 import argparse
+from collections.abc import Sequence
 from dataclasses import fields
 from typing import Any
 
 from ..recipe_pgchat import Settings
+from ..samples_pgchat import FIELDS
+
+SAMPLES_HELP = "JSON Lines, JSON, CSV, TSV, XLSX or Parquet, or a Hub dataset as hf:OWNER/NAME:SPLIT"
 
 _DECODING_FLAGS: dict[str, dict[str, Any]] = {
     "num_beams": {"type": int, "help": "beam size; 1 is greedy search"},
@@ -41,6 +45,17 @@ def add_settings(parser: argparse.ArgumentParser, section: type[Settings]) -> No
             metavar=None if about["choices"] else "N",
             help=f"{about['help']} (with no recipe: {setting.default})",
         )
+
+
+def add_column_options(parser: argparse.ArgumentParser, names: Sequence[str] = FIELDS) -> None:
+    group = parser.add_argument_group("columns that have other names")
+    for name in names:
+        group.add_argument(f"--{name}-column", metavar="NAME", help=f"the column to read as `{name}`")
+
+
+def columns_from(args: argparse.Namespace) -> dict[str, str]:
+    flags = vars(args).items()
+    return {flag.removesuffix("_column"): name for flag, name in flags if flag.endswith("_column") and name}
 
 
 def add_model_options(parser: argparse.ArgumentParser) -> None:

@@ -1,93 +1,110 @@
-"""The one reader of sample files: JSON Lines, JSON, CSV, TSV and Parquet, gzipped or not."""
+"""The one reader of samples: JSON Lines, JSON, CSV, TSV, XLSX and Parquet, gzipped or not, and datasets."""
 
-import csv
 import gzip
+import io
 import json
-import zlib
-from collections.abc import Iterator, Sequence
+import re
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import IO, Any
 
-from ..samples_pgchat import document_of, document_parts, history_turns
+from ..reading_pgchat import MB, decode_text, located, open_bytes, read_at_most
+from .dataset_rows import PREFIX, dataset_rows, is_dataset
+from .sample_fields import Fields, Sample
+from .tables import delimited_rows, workbook_rows
+from .text_lines import lines_of
 
-Sample = dict[str, Any]
+__all__ = ["SUFFIXES", "Sample", "read_samples", "suffix_of"]
 
 _DELIMITERS = {".csv": ",", ".tsv": "\t"}
-_LONGEST_CELL = 2**31 - 1
+_TABLES = (*_DELIMITERS, ".xlsx")
+SUFFIXES = (".jsonl", ".ndjson", ".json", *_TABLES, ".parquet")
+
+# For the files that are held whole. JSON Lines and Parquet are read a few rows at a time.
+_LARGEST_FILE = 500 * MB
+_PARQUET_ROWS = 64
+_VALUE_START = re.compile(r"\S")
 
 
-def open_text(path: Path, newline: str | None = None) -> IO[str]:
-    opener = gzip.open if path.suffix.lower() == ".gz" else open
-    return opener(path, "rt", encoding="utf-8-sig", newline=newline)
+def read_samples(
+    path: Path, required: Sequence[str] = ("history",), columns: Mapping[str, str] | None = None
+) -> Iterator[Sample]:
+    """Yield the rows in order, with all their columns. Errors name the file and the row.
+
+    `columns` names the column of each field that the file calls something else.
+    """
+    fields = Fields(required, columns or {})
+    if is_dataset(path):
+        with located(path):
+            rows, from_table = dataset_rows(path)
+            yield from _samples(enumerate(rows, start=1), fields, from_table)
+        return
+    if (suffix := suffix_of(path)) not in SUFFIXES:
+        raise ValueError(
+            f"{path}: a sample file's name must end in one of {', '.join(SUFFIXES)}; "
+            f"a Hub dataset is named {PREFIX}OWNER/NAME"
+        )
+    with located(path), open_bytes(path) as file:
+        yield from _samples(_file_rows(file, suffix, fields), fields, suffix in _TABLES)
 
 
-def read_samples(path: Path, required: Sequence[str] = ("history",)) -> Iterator[Sample]:
-    """Yield the file's rows in order, with all their columns. Errors name the file and the row."""
-    number = 1
+def suffix_of(path: Path) -> str:
+    return Path(path.name.lower().removesuffix(".gz")).suffix
+
+
+def _samples(rows: Iterable[tuple[int, Any]], fields: Fields, from_table: bool) -> Iterator[Sample]:
+    for number, row in rows:
+        with located(f"row {number}"):
+            sample = fields.sample(row, from_table)
+        yield sample
+
+
+def _file_rows(file: IO[bytes], suffix: str, fields: Fields) -> Iterator[tuple[int, Any]]:
+    if suffix in _DELIMITERS:
+        return delimited_rows(read_at_most(file, _LARGEST_FILE), _DELIMITERS[suffix], fields.is_field)
+    if suffix == ".xlsx":
+        return workbook_rows(read_at_most(file, _LARGEST_FILE), fields.is_field)
+    if suffix == ".json":
+        return enumerate(_json_rows(decode_text(read_at_most(file, _LARGEST_FILE)), fields), start=1)
+    if suffix == ".parquet":
+        return enumerate(_parquet_rows(file), start=1)
+    return _json_lines(file)
+
+
+def _json_lines(file: IO[bytes]) -> Iterator[tuple[int, Any]]:
+    for number, line in lines_of(file):
+        try:
+            yield number, json.loads(line)
+        except (json.JSONDecodeError, RecursionError) as error:
+            raise ValueError(f"row {number}: cut off or not JSON: {getattr(error, 'msg', error)}") from error
+
+
+def _json_rows(text: str, fields: Fields) -> Iterator[Any]:
+    """A list, a list under one key, or one object after another, which `Dataset.to_json` writes."""
+    decoder, end = json.JSONDecoder(), 0
+    while start := _VALUE_START.search(text, end):
+        try:
+            value, end = decoder.raw_decode(text, start.start())
+        except (json.JSONDecodeError, RecursionError) as error:
+            raise ValueError(f"cut off or not JSON: {error}") from error
+        if isinstance(value, dict) and not any(map(fields.is_field, value)):
+            lists = [inner for inner in value.values() if isinstance(inner, list)]
+            if len(lists) == 1 and any(_is_sample(item, fields) for item in lists[0]):
+                value = lists[0]
+        yield from value if isinstance(value, list) else [value]
+
+
+def _is_sample(item: Any, fields: Fields) -> bool:
+    return isinstance(item, dict) and any(map(fields.is_field, item))
+
+
+def _parquet_rows(file: IO[bytes]) -> Iterator[Any]:
+    import pyarrow.parquet
+
+    if isinstance(file, gzip.GzipFile):  # Parquet is read back to front
+        file = io.BytesIO(read_at_most(file, _LARGEST_FILE))
     try:
-        for row in _rows(path):
-            yield _checked(row, required)
-            number += 1
-    except (UnicodeDecodeError, EOFError, gzip.BadGzipFile, zlib.error) as error:
-        raise ValueError(f"{path} is cut off, damaged or not UTF-8 text: {error}") from error
-    except (ValueError, csv.Error) as error:
-        raise ValueError(f"{path}, row {number}: {error}") from error
-
-
-def _rows(path: Path) -> Iterator[Any]:
-    kind = Path(path.name.lower().removesuffix(".gz")).suffix
-    if kind == ".parquet":
-        import pyarrow.parquet
-
-        for batch in pyarrow.parquet.ParquetFile(path).iter_batches(batch_size=1000):
+        for batch in pyarrow.parquet.ParquetFile(file).iter_batches(_PARQUET_ROWS):
             yield from batch.to_pylist()
-    elif kind in _DELIMITERS:
-        csv.field_size_limit(_LONGEST_CELL)
-        with open_text(path, newline="") as file:
-            yield from map(_from_cells, csv.DictReader(file, delimiter=_DELIMITERS[kind], strict=True))
-    elif kind == ".jsonl":
-        with open_text(path) as file:
-            yield from (json.loads(line) for line in file if line.strip())
-    elif kind == ".json":
-        with open_text(path) as file:
-            rows = json.load(file)
-        yield from rows if isinstance(rows, list) else [rows]
-    else:
-        raise ValueError("a sample file's name must end in .jsonl, .json, .csv, .tsv or .parquet")
-
-
-def _from_cells(row: dict[str, Any]) -> Sample:
-    if None in row:
-        raise ValueError("it has more cells than the header")
-    if None in row.values():
-        raise ValueError("it has fewer cells than the header; is a quotation mark unmatched?")
-    if row.get("response") == "":
-        row["response"] = None
-    for field in ("history", "references"):
-        if row.get(field) is not None:
-            row[field] = _json_list(row[field], otherwise=row[field].splitlines())
-    if row.get("document"):
-        row["document"] = _json_list(row["document"], otherwise=row["document"])
-    return row
-
-
-def _json_list(cell: str, otherwise: Any) -> Any:
-    try:
-        value = json.loads(cell)
-    except ValueError:
-        return otherwise
-    is_list = isinstance(value, list) and all(isinstance(item, str | dict) for item in value)
-    return value if is_list else otherwise
-
-
-def _checked(row: Any, required: Sequence[str]) -> Sample:
-    if not isinstance(row, dict):
-        raise ValueError(f"a sample must be an object with fields, not {type(row).__name__}")
-    for field in required:
-        if row.get(field) is None:
-            raise ValueError(f"no `{field}`; the row has {', '.join(map(repr, row))}")
-    history_turns(row.get("history"))
-    document_parts(document_of(row))
-    if not isinstance(row.get("response"), str | None):
-        raise ValueError(f"`response` must be text, not {row['response']!r}")
-    return row
+    except (pyarrow.ArrowException, OSError) as error:
+        raise ValueError(f"cut off, damaged or not Parquet: {error}") from error

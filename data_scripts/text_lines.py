@@ -1,21 +1,28 @@
-"""Numbered lines of a plain or gzipped text file, for errors that name the line."""
+"""Numbered lines of a UTF-8 file that may be too large to hold, for errors that name the line."""
 
-import gzip
-import zlib
 from collections.abc import Iterator
+from functools import partial
 from pathlib import Path
+from typing import IO
+
+from ..reading_pgchat import MB, located, open_bytes
+
+_LONGEST_LINE = 150 * MB
 
 
 def numbered_lines(path: Path) -> Iterator[tuple[int, str]]:
+    with located(path), open_bytes(path) as file:
+        yield from lines_of(file)
+
+
+def lines_of(file: IO[bytes]) -> Iterator[tuple[int, str]]:
     """The lines that are not blank, without their ends. Only a line feed ends a line."""
-    opener = gzip.open if path.suffix.lower() == ".gz" else open
-    number = 0
-    try:
-        with opener(path, "rb") as file:
-            for number, line in enumerate(file, start=1):
-                if not line.isspace():
-                    yield number, line.decode().removeprefix("\ufeff").rstrip("\r\n")
-    except UnicodeDecodeError as error:
-        raise ValueError(f"{path}, line {number}: not UTF-8 text: {error}") from error
-    except (EOFError, gzip.BadGzipFile, zlib.error) as error:
-        raise ValueError(f"{path}, line {number + 1}: cut off or damaged: {error}") from error
+    for number, line in enumerate(iter(partial(file.readline, _LONGEST_LINE + 1), b""), start=1):
+        if len(line) > _LONGEST_LINE:
+            raise ValueError(f"line {number}: over the limit of {_LONGEST_LINE // MB} MB")
+        try:
+            text = line.decode().removeprefix("\ufeff").rstrip("\r\n")
+        except UnicodeDecodeError as error:
+            raise ValueError(f"line {number}: not UTF-8 text ({error.reason}); save it as UTF-8") from error
+        if text.strip():
+            yield number, text

@@ -1,17 +1,17 @@
 """Reading replies, DSTC7 references and lists of keys, and joining them into rows to score."""
 
-import gzip
-import zlib
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from pathlib import Path
 
-from ..data_scripts.sample_files import Sample, open_text, read_samples
+from ..data_scripts.dataset_rows import is_dataset
+from ..data_scripts.sample_files import SUFFIXES, Sample, read_samples, suffix_of
+from ..data_scripts.text_lines import numbered_lines
+from ..reading_pgchat import located
 from .scoring import check_rows
 
 # The second reference is the organisers' "human" system, so their scorer takes the next in its place.
 _HUMAN_SYSTEM = 1
 _REFERENCES_PER_ITEM = 6
-_SAMPLE_SUFFIXES = (".jsonl", ".json", ".csv", ".parquet")
 
 
 def read_references(path: Path) -> dict[str, list[str]]:
@@ -38,24 +38,26 @@ def read_keys(path: Path) -> list[str]:
 
 
 def read_replies(
-    path: Path, references: Mapping[str, Sequence[str]] | None = None, keys: Sequence[str] | None = None
+    path: Path,
+    references: Mapping[str, Sequence[str]] | None = None,
+    keys: Sequence[str] | None = None,
+    columns: Mapping[str, str] | None = None,
 ) -> list[Sample]:
     """The rows to score: those in `keys`, else those in `references`, else all."""
-    if path.name.lower().removesuffix(".gz").endswith(_SAMPLE_SUFFIXES):
+    is_submission = suffix_of(path) not in SUFFIXES or (suffix_of(path) == ".tsv" and references is not None)
+    if is_dataset(path) or not is_submission:
         by_id = references is not None or keys is not None
-        rows = list(read_samples(path, required=("id",) if by_id else ()))
+        rows = list(read_samples(path, ("id",) if by_id else (), columns))
     elif references is None:
         raise ValueError(f"{path} is read as a DSTC7 submission, which needs --refs")
     else:
         rows = list(_submission_rows(path))
-    try:
+    with located(path):
         if references is not None:
             rows = _with_references(rows, references, list(references) if keys is None else keys)
         elif keys is not None:
             rows = [row for group in _grouped(rows, keys).values() for row in group]
         check_rows(rows)
-    except ValueError as error:
-        raise ValueError(f"{path}: {error}") from error
     return rows
 
 
@@ -92,11 +94,4 @@ def _require_all(keys: Sequence[str], present: Collection[str], what: str) -> No
 
 
 def _tab_separated(path: Path) -> Iterator[tuple[int, list[str]]]:
-    try:
-        # Only a line feed ends a row: a post may hold a stray carriage return.
-        with open_text(path, newline="\n") as file:
-            for number, line in enumerate(file, start=1):
-                if line.strip():
-                    yield number, line.rstrip("\r\n").split("\t")
-    except (UnicodeDecodeError, EOFError, gzip.BadGzipFile, zlib.error) as error:
-        raise ValueError(f"{path} is cut off, damaged or not UTF-8 text: {error}") from error
+    return ((number, line.split("\t")) for number, line in numbered_lines(path))

@@ -2,6 +2,7 @@ import gzip
 
 import pytest
 
+from pgchat.data_scripts import text_lines
 from pgchat.data_scripts.text_lines import numbered_lines
 
 
@@ -15,12 +16,13 @@ def test_only_line_feeds_end_lines(tmp_path, name, pack):
     ("name", "content", "message"),
     [
         ("a.txt", b"fine\ncaf\xe9\n", "a.txt, line 2: not UTF-8"),
-        ("a.gz", b"plain text", "a.gz, line 1: cut off or damaged"),
-        ("a.gz", gzip.compress(b"one\ntwo\n")[:-4], "a.gz, line 3: cut off or damaged"),
+        ("a.gz", gzip.compress(b"one\n" + b"o" * 99), "a.gz, line 2: over the limit"),
+        ("a.gz", gzip.compress(b"one\ntwo\n")[:-4], "a.gz: cut off or damaged"),
     ],
-    ids=["latin-1", "not gzip", "cut off"],
+    ids=["latin-1", "endless", "cut off"],
 )
-def test_damage_is_located(tmp_path, name, content, message):
+def test_damage_is_located(tmp_path, monkeypatch, name, content, message):
+    monkeypatch.setattr(text_lines, "_LONGEST_LINE", 50)
     (tmp_path / name).write_bytes(content)
     with pytest.raises(ValueError, match=message):
         list(numbered_lines(tmp_path / name))
