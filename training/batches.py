@@ -1,6 +1,7 @@
 """Length-bucketed batches. Their order is a function of the seed and the step, so resuming is exact."""
 
 import math
+import os
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import count, islice
 from typing import Any
@@ -58,7 +59,9 @@ class Shares(torch.utils.data.Dataset[list[Batch]]):
         return [self._encode(part.tolist()) for part in np.array_split(own, self.passes)]
 
     def loader(self, batches: Iterable[np.ndarray], workers: int) -> Iterable[list[Batch]]:
-        return torch.utils.data.DataLoader(self, batch_size=None, sampler=batches, num_workers=workers)
+        return torch.utils.data.DataLoader(
+            self, batch_size=None, sampler=batches, num_workers=workers, worker_init_fn=_leave_process_group
+        )
 
     def _encode(self, rows: Sequence[int]) -> Batch:
         # Every process must join every backward pass, so an empty share is one row with nothing to score.
@@ -66,6 +69,12 @@ class Shares(torch.utils.data.Dataset[list[Batch]]):
         if not rows:
             batch["labels"].fill_(IGNORED_LABEL)
         return batch
+
+
+def _leave_process_group(worker: int) -> None:
+    """A signal to the whole group would kill the worker, and with it the run before that has saved."""
+    if hasattr(os, "setpgrp"):
+        os.setpgrp()
 
 
 def count_targets(batch: Batch) -> int:

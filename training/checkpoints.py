@@ -7,6 +7,7 @@ state.safetensors      the latest weights, Adam's moments and the progress, for 
 """
 
 import json
+from collections.abc import Iterable
 from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
@@ -20,6 +21,7 @@ from ..modeling_pgchat import PGChatModel
 from ..pipeline_pgchat import GroundedChatPipeline
 from ..processing_pgchat import PGChatProcessor
 from ..storage_pgchat import check_format, replace_files, staged
+from .steps import diverged
 
 FORMAT_VERSION = 1
 STATE_NAME = "state.safetensors"
@@ -39,6 +41,7 @@ class Progress:
 
 def save_best(folder: Path, model: PGChatModel, processor: PGChatProcessor, dtype: str) -> None:
     weights = {name: value.to(getattr(torch, dtype)) for name, value in model.state_dict().items()}
+    _refuse_divergence(weights.values(), f"the weights are not finite in {dtype}")
     # The weights go last: a folder that has them has everything.
     with replace_files(folder, last=SAFE_WEIGHTS_NAME) as scratch:
         GroundedChatPipeline(model, processor=processor, device=model.device).save_pretrained(
@@ -53,6 +56,7 @@ def save_state(
     for name, parameter in model.named_parameters():
         tensors[f"{name}/weight"] = parameter.detach().clone()  # cuDNN's weights share one storage
         tensors |= {f"{name}/{key}": value for key, value in optimizer.state.get(parameter, {}).items()}
+    _refuse_divergence(tensors.values(), "the weights are not finite")
     metadata = {"format_version": str(FORMAT_VERSION), "progress": json.dumps(asdict(progress))}
     with staged(folder / STATE_NAME) as file:
         safetensors.torch.save_file(tensors, file, metadata)
@@ -60,15 +64,13 @@ def save_state(
 
 def read_progress(folder: Path) -> Progress:
     path = folder / STATE_NAME
-    if not path.is_file():
-        raise FileNotFoundError(f"{folder} has no {STATE_NAME} to resume from")
     try:
         with safetensors.safe_open(path, "pt") as file:
             metadata = file.metadata()
-    except safetensors.SafetensorError as error:
+        check_format(int(metadata["format_version"]), FORMAT_VERSION, str(path))
+        return Progress(**json.loads(metadata["progress"]))
+    except (safetensors.SafetensorError, json.JSONDecodeError, KeyError, TypeError) as error:
         raise ValueError(f"{path} is damaged: {error}") from error
-    check_format(int(metadata["format_version"]), FORMAT_VERSION, str(path))
-    return Progress(**json.loads(metadata["progress"]))
 
 
 def load_state(folder: Path, model: PGChatModel, optimizer: torch.optim.Optimizer) -> None:
@@ -83,3 +85,9 @@ def load_state(folder: Path, model: PGChatModel, optimizer: torch.optim.Optimize
             if saved[name]:
                 moments[number] = saved[name]
     optimizer.load_state_dict({**optimizer.state_dict(), "state": moments})
+
+
+def _refuse_divergence(tensors: Iterable[torch.Tensor], cause: str) -> None:
+    """An update can spoil the weights although its loss and gradient were finite."""
+    if not all(tensor.isfinite().all() for tensor in tensors):
+        raise diverged(cause)

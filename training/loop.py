@@ -1,7 +1,6 @@
 """A training run: updates, validation, the best checkpoint, early stopping and resuming."""
 
 import hashlib
-import json
 import math
 import shutil
 import signal
@@ -21,16 +20,26 @@ from transformers.utils import PROCESSOR_NAME
 
 from ..data_scripts.builder import TRAIN, VALIDATION
 from ..data_scripts.prepared import PreparedData
+from ..loading_pgchat import fingerprint
 from ..processing_pgchat import PGChatProcessor
 from ..recipe_pgchat import RECIPE_NAME, DataSettings, Recipe, TrainingSettings
-from ..storage_pgchat import refuse_to_overwrite, staged
+from ..storage_pgchat import refuse_changes, refuse_to_overwrite, remove_unsaved, staged
 from .batches import Shares, sorted_batches, steps_per_epoch, training_batches
-from .checkpoints import Progress, load_state, read_progress, save_best, save_state
+from .checkpoints import STATE_NAME, Progress, load_state, read_progress, save_best, save_state
+from .refitting import fit_final_filter, with_filter_decided
 from .starting_point import starting_point
-from .steps import total_over_processes, update, validation_perplexity
+from .steps import diverged, total_over_processes, update, validation_perplexity
 
 # These say how long a run goes on or how its work is split, so a resumed run may change them.
-_FREE_ON_RESUME = ("epochs", "max_steps", "patience", "accumulation_steps", "loader_workers")
+_FREE_ON_RESUME = (
+    "epochs",
+    "max_steps",
+    "patience",
+    "accumulation_steps",
+    "loader_workers",
+    "fit_filter",
+    "filter_samples",
+)
 
 
 class Run:
@@ -43,7 +52,7 @@ class Run:
         resume: bool = False,
     ) -> None:
         self.settings = settings = recipe.training
-        self.out = out
+        self.data, self.out = data, out
         self.accelerator = accelerator = Accelerator(
             mixed_precision=None if settings.mixed_precision == "auto" else settings.mixed_precision,
             log_with="tensorboard",
@@ -51,11 +60,18 @@ class Run:
             # The only buffer is the frozen embedding table.
             kwargs_handlers=[DistributedDataParallelKwargs(broadcast_buffers=False)],
         )
-        self.progress = _open_progress(out, _identity(recipe, data, init_from), resume)
+        # A run that was killed before its first save has nothing to resume, and starts again.
+        saved = read_progress(out) if resume and (out / STATE_NAME).exists() else None
+        if saved is None:
+            refuse_to_overwrite(out)
         self.model, self.processor = starting_point(recipe, data, init_from)
+        self.recipe = recipe = with_filter_decided(recipe, self.processor.dull_filter)
+        identity = _identity(recipe, data, init_from and fingerprint(self.model, self.processor))
+        self.progress = saved or Progress(identity)
         self.model.to(accelerator.device).train()
         self.adam = torch.optim.Adam(self.model.parameters(), settings.learning_rate, fused=True)
-        if resume:
+        if saved:
+            refuse_changes(saved.identity, identity, out)
             load_state(out, self.model, self.adam)
             if (out / PROCESSOR_NAME).is_file():  # a filter may have been fitted since
                 self.processor.dull_filter = PGChatProcessor.from_pretrained(out).dull_filter
@@ -71,6 +87,8 @@ class Run:
         accelerator.wait_for_everyone()
         self._save_state()
         if accelerator.is_main_process:
+            remove_unsaved(out)
+            shutil.rmtree(out / ".cache", ignore_errors=True)  # a kill may have left it half built
             with staged(out / RECIPE_NAME) as file:
                 replace(recipe, data=DataSettings(**prepared)).save(file)
         place = (accelerator.process_index, accelerator.num_processes, settings.accumulation_steps)
@@ -83,14 +101,20 @@ class Run:
     def train(self) -> dict[str, Any]:
         """Train to the end and return a summary. Ctrl-C and SIGTERM save, then raise KeyboardInterrupt."""
         self.accelerator.init_trackers("logs")
-        with _noting_interrupts() as interrupts:
-            stopped = self._take_steps(interrupts)
-        self.accelerator.wait_for_everyone()
-        if self.accelerator.is_main_process:
-            shutil.rmtree(self.out / ".cache", ignore_errors=True)
+        try:
+            with _noting_interrupts() as interrupts:
+                stopped = self._take_steps(interrupts)
+            self.accelerator.wait_for_everyone()
+        finally:
+            if self.accelerator.is_main_process:
+                shutil.rmtree(self.out / ".cache", ignore_errors=True)
+        is_main_process, device = self.accelerator.is_main_process, str(self.accelerator.device)
         self.accelerator.end_training()
         if stopped:
             raise KeyboardInterrupt
+        if self.recipe.training.fit_filter == "always" and is_main_process:
+            fitted = fit_final_filter(self.recipe, self.data, self.out, device)
+            print(f"Fitted the dull-reply filter on {fitted['samples']} training rows.", file=sys.stderr)
         return {
             "steps": self.progress.step,
             "best_step": self.progress.best_step,
@@ -138,7 +162,7 @@ class Run:
         self.accelerator.log({"validation/perplexity": perplexity}, progress.step)
         self._say(f"Step {progress.step}: validation perplexity {perplexity:.3f}")
         if not math.isfinite(perplexity):
-            raise ValueError("training diverged; saved checkpoints are intact. Try a lower learning_rate")
+            raise diverged(f"validation perplexity {perplexity}")
         progress.validations_since_best += 1
         if progress.best_perplexity is None or perplexity < progress.best_perplexity:
             progress.best_perplexity, progress.best_step = perplexity, progress.step
@@ -167,30 +191,19 @@ def learning_rate(settings: TrainingSettings, step: int, last_step: int) -> floa
     return settings.learning_rate * min(1.0, (last_step - step) / falling_steps)
 
 
-def _identity(recipe: Recipe, data: PreparedData, init_from: str | None) -> dict[str, Any]:
+def _identity(recipe: Recipe, data: PreparedData, first_model: str | None) -> dict[str, Any]:
     digest = hashlib.sha256()
     for path in [*data.files(TRAIN), *data.files(VALIDATION), *sorted(data.folder.glob("processor/*"))]:
         with path.open("rb") as file:
             hashlib.file_digest(file, lambda: digest)
     training = {name: value for name, value in asdict(recipe.training).items() if name not in _FREE_ON_RESUME}
-    identity = {
+    return {
         "--data": digest.hexdigest(),
-        "--init-from": init_from,
+        "--init-from": first_model,
         "model": recipe.model,
         "generation": recipe.generation,
         **training,
     }
-    return json.loads(json.dumps(identity))
-
-
-def _open_progress(out: Path, identity: dict[str, Any], resume: bool) -> Progress:
-    if not resume:
-        refuse_to_overwrite(out)
-        return Progress(identity)
-    progress = read_progress(out)
-    if changed := [name for name, value in progress.identity.items() if identity.get(name) != value]:
-        raise ValueError(f"cannot resume {out}: it was trained with a different {', '.join(changed)}")
-    return progress
 
 
 @contextmanager

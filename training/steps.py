@@ -12,6 +12,10 @@ from torch import nn
 from .batches import Batch, count_targets
 
 
+def diverged(cause: str) -> ValueError:
+    return ValueError(f"training diverged ({cause}); saved checkpoints are intact. Try a lower learning_rate")
+
+
 def total_over_processes(accelerator: Accelerator, *values: float) -> list[float]:
     return accelerator.reduce(
         torch.tensor(values, dtype=torch.float32, device=accelerator.device), "sum"
@@ -44,10 +48,7 @@ def update(
     norm = float(accelerator.clip_grad_norm_(model.parameters(), max_grad_norm or math.inf))
     # fp16 overflows now and then by design, and its scaler skips those updates.
     if not math.isfinite(loss) or not (math.isfinite(norm) or accelerator.scaler):
-        raise ValueError(
-            f"training diverged (loss {loss}, gradient norm {norm}); saved checkpoints are intact. "
-            "Try a lower learning_rate"
-        )
+        raise diverged(f"loss {loss}, gradient norm {norm}")
     optimizer.step()
     optimizer.zero_grad()
     return loss

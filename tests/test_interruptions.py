@@ -1,0 +1,185 @@
+"""Training under kills, signals and a full disk. Runs are forked, which spares each its imports."""
+
+import multiprocessing
+import os
+import random
+import shutil
+import signal
+import socket
+import sys
+from itertools import count
+from pathlib import Path
+
+import pytest
+import safetensors.torch
+import torch
+from accelerate.state import AcceleratorState
+from toys import file_size_limit
+
+from pgchat import load_pipeline
+from pgchat.cli.main import main
+from pgchat.training import loop
+
+pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="forking with torch loaded is safe on Linux")
+
+FLAGS = ["--max-steps", 8, "--eval-steps", 3]
+
+
+@pytest.fixture(autouse=True)
+def fresh_accelerator():
+    yield
+    AcceleratorState._reset_state(reset_partial_state=True)
+
+
+def run_forked(command, processes=1, prepare=lambda: None):
+    """The main process's exit status, after it has called `prepare`. The others go down with it."""
+    with socket.socket() as probe:
+        probe.bind(("127.0.0.1", 0))
+        port = probe.getsockname()[1]
+
+    def work(rank):
+        os.setpgrp()
+        AcceleratorState._reset_state(reset_partial_state=True)
+        os.environ["ACCELERATE_USE_CPU"] = "true"
+        if processes > 1:
+            place = dict.fromkeys(["RANK", "LOCAL_RANK"], rank) | {"WORLD_SIZE": processes}
+            network = {"MASTER_ADDR": "127.0.0.1", "MASTER_PORT": port, "GLOO_SOCKET_IFNAME": "lo"}
+            os.environ.update({name: str(value) for name, value in (place | network).items()})
+        if rank == 0:
+            prepare()
+        sys.exit(main(command))
+
+    workers = [multiprocessing.get_context("fork").Process(target=work, args=[n]) for n in range(processes)]
+    for worker in workers:
+        worker.start()
+    workers[0].join(120)
+    for worker in workers:
+        worker.kill()
+        worker.join()
+    return workers[0].exitcode
+
+
+def before_call(number, action, *targets):
+    """Run `action` ahead of call `number`, counting the calls of all these (owner, name) together."""
+    calls = count(1)
+
+    def wrapped(function):
+        def call(*arguments, **options):
+            if next(calls) == number:
+                action()
+            return function(*arguments, **options)
+
+        return call
+
+    for owner, name in targets:
+        setattr(owner, name, wrapped(getattr(owner, name)))
+
+
+def kill():
+    os.kill(os.getpid(), signal.SIGKILL)
+
+
+def outcome(run):
+    tensors = safetensors.torch.load_file(run / "state.safetensors")
+    names = sorted(path.name for path in run.iterdir())
+    return names, safetensors.torch.save(tensors), (run / "model.safetensors").read_bytes()
+
+
+@pytest.fixture(scope="module")
+def unbroken(train_command, tmp_path_factory):
+    run = tmp_path_factory.mktemp("unbroken")
+    assert run_forked(train_command(run, *FLAGS)) == 0
+    return run
+
+
+@pytest.mark.parametrize("processes", [1, 2])
+def test_kills_at_any_moment_end_in_the_unbroken_run_s_weights(train_command, unbroken, tmp_path, processes):
+    if processes > 1:
+        unbroken = tmp_path / "unbroken"
+        assert run_forked(train_command(unbroken, *FLAGS), processes) == 0
+    run, rng = tmp_path / "run", random.Random(processes)
+    command, renaming = train_command(run, *FLAGS, "--resume"), (Path, "replace")
+    moments = [
+        (1, renaming),  # before there is a state
+        (rng.randint(4, 8), renaming),  # among the files of the first best model
+        (rng.randint(4, 6), (loop, "update")),
+        (2, (loop, "save_state")),  # between a better model and the state that knows of it
+    ]
+    for number, target in moments:
+        killed = run_forked(command, processes, lambda n=number, t=target: before_call(n, kill, t))
+        assert killed == -signal.SIGKILL
+        if (run / "model.safetensors").exists():
+            load_pipeline(run)
+    assert run_forked(command, processes) == 0
+    assert outcome(run) == outcome(unbroken)
+
+
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
+def test_a_signal_to_the_whole_group_saves_first(train_command, unbroken, tmp_path, number):
+    def prepare():
+        before_call(2, lambda: os.killpg(0, number), (loop, "update"))
+
+    assert run_forked(train_command(tmp_path, *FLAGS, "--loader-workers", 1), prepare=prepare) == 130
+    assert loop.read_progress(tmp_path).step == 2
+    assert main(train_command(tmp_path, *FLAGS, "--resume")) == 0
+    assert outcome(tmp_path) == outcome(unbroken)
+
+
+@pytest.mark.parametrize("saver", ["save_best", "save_state"])
+def test_a_full_disk_leaves_the_last_good_checkpoint(
+    train_command, unbroken, tmp_path, monkeypatch, capsys, saver
+):
+    run, save = shutil.copytree(unbroken, tmp_path / "run"), getattr(loop, saver)
+
+    def on_a_full_disk(*arguments):
+        with file_size_limit(30_000):
+            save(*arguments)
+
+    monkeypatch.setattr(loop, saver, on_a_full_disk)
+    assert main(train_command(run, *FLAGS, "--max-steps", 12, "--resume")) == 1
+    assert f"cannot write {run}" in capsys.readouterr().err.splitlines()[-1]
+    assert outcome(run) == outcome(unbroken)
+
+
+@pytest.mark.parametrize("stopped", [False, True])
+def test_weights_that_turn_nan_replace_nothing(
+    train_command, unbroken, tmp_path, monkeypatch, capsys, stopped
+):
+    run, update = shutil.copytree(unbroken, tmp_path / "run"), loop.update
+
+    def spoiling(accelerator, model, *rest):
+        loss = update(accelerator, model, *rest)
+        model.generator.weight.data.fill_(torch.nan)
+        if stopped:
+            os.kill(os.getpid(), signal.SIGTERM)
+        return loss
+
+    monkeypatch.setattr(loop, "update", spoiling)
+    assert main(train_command(run, *FLAGS, "--max-steps", 12, "--eval-steps", 3, "--resume")) == 1
+    assert "diverged" in capsys.readouterr().err
+    assert outcome(run) == outcome(unbroken)
+
+
+def test_no_run_resumes_onto_other_data_or_another_first_model(
+    train_command, workspace, unbroken, tiny_checkpoint, tmp_path, capsys
+):
+    first, data = (
+        shutil.copytree(unbroken, tmp_path / "a"),
+        shutil.copytree(workspace / "data", tmp_path / "b"),
+    )
+    command = train_command(
+        tmp_path / "run", "--max-steps", 1, "--init-from", first, "--data", data, "--resume"
+    )
+    assert main(command) == 0
+    shutil.copy(tiny_checkpoint / "model.safetensors", first)
+    assert main(command) == 1 and "different --init-from" in capsys.readouterr().err
+    shutil.copy(next(data.glob("data/validation*")), next(data.glob("data/train*")))
+    assert main(command) == 1 and "different --data" in capsys.readouterr().err
+
+
+def test_resuming_overwrites_no_folder_that_is_not_a_run(train_command, unbroken, tmp_path, capsys):
+    model = shutil.copytree(unbroken, tmp_path / "model")
+    os.truncate(model / "state.safetensors", 99)
+    assert main(train_command(model, *FLAGS, "--resume")) == 1 and "damaged" in capsys.readouterr().err
+    (model / "state.safetensors").unlink()
+    assert main(train_command(model, *FLAGS, "--resume")) == 1 and "already exists" in capsys.readouterr().err
