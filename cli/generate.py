@@ -1,14 +1,21 @@
-"""Write one result for each row of a sample file, in order."""
+"""Write one result for each row of a sample file, in order. If it is interrupted, run it again."""
 
 import argparse
 from pathlib import Path
 
 from ..storage_pgchat import refuse_to_overwrite
-from .options import add_model_options, pipeline_from, positive
+from .options import (
+    SAMPLES_HELP,
+    add_column_options,
+    add_model_options,
+    columns_from,
+    pipeline_from,
+    positive,
+)
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("samples", type=Path, metavar="SAMPLES", help="JSON Lines, JSON, CSV, TSV or Parquet")
+    parser.add_argument("samples", type=Path, metavar="SAMPLES", help=SAMPLES_HELP)
     parser.add_argument("--out", type=Path, required=True, help="a new JSON Lines file")
     parser.add_argument("--batch-size", type=positive, help="default: suits the model and the device")
     parser.add_argument("--perplexity", action="store_true", help="also score each row's `response`")
@@ -18,12 +25,13 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         metavar="CONVOS",
         help="write --out as the DSTC7 submission file for this test.convos.txt",
     )
+    add_column_options(parser)
     add_model_options(parser)
 
 
 def run(args: argparse.Namespace) -> None:
     refuse_to_overwrite(args.out)
-    if args.out.is_dir() or args.out.suffix.lower() in (".csv", ".gz", ".json", ".parquet", ".tsv"):
+    if args.out.is_dir() or args.out.suffix.lower() in (".csv", ".gz", ".json", ".parquet", ".tsv", ".xlsx"):
         raise ValueError(f"--out {args.out} must name a plain {'text' if args.submission else '.jsonl'} file")
 
     from accelerate import PartialState
@@ -34,5 +42,5 @@ def run(args: argparse.Namespace) -> None:
     if processes.num_processes > 1:
         args.device = args.device or processes.device
     chat = pipeline_from(args)
-    options = {"batch_size": args.batch_size, "score_response": args.perplexity}
-    write_replies(chat, args.samples, args.out, args.submission, **options)
+    options = {"batch_size": args.batch_size, "seed": args.seed, "score_response": args.perplexity}
+    write_replies(chat, args.samples, args.out, args.submission, columns_from(args), **options)
