@@ -6,7 +6,13 @@ from typing import Any
 
 import torch
 from torch import Tensor
-from transformers import GenerationConfig, LogitsProcessorList, PreTrainedModel, StoppingCriteriaList
+from transformers import (
+    EncoderDecoderCache,
+    GenerationConfig,
+    LogitsProcessorList,
+    PreTrainedModel,
+    StoppingCriteriaList,
+)
 from transformers.generation import GenerateBeamDecoderOnlyOutput, GenerateBeamEncoderDecoderOutput
 
 from .bridge import run_search
@@ -142,11 +148,13 @@ class _ModelStepper:
         return outputs.logits[:, -1].to(sequences.device, torch.float32)
 
     def _reorder_cache(self, rows: Tensor) -> None:
-        """The masks and the encoder's output are alike for all beams of a prompt, so only the cache moves."""
+        """The masks, the encoder's output and its keys and values are alike for all beams, so they stay."""
         if (cache := self.inputs.get("cache")) is None:
             return
         if hasattr(self.model, "_reorder_cache"):
             self.inputs["cache"] = self.model._reorder_cache(cache, rows)
+        elif isinstance(cache, EncoderDecoderCache):
+            cache.self_attention_cache.reorder_cache(rows)
         else:
             cache.reorder_cache(rows)
 

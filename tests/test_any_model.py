@@ -1,0 +1,252 @@
+from itertools import pairwise
+
+import pytest
+import torch
+import transformers
+from torch.testing import assert_close
+from toys import as_inputs, toy_model
+from transformers import AutoModelForCausalLM, AutoModelForSeq2SeqLM, AutoTokenizer, StoppingCriteriaList
+
+from pgchat import cluster_beam_search
+
+PAD, END, WORDS = 0, 1, 14
+SPECIAL = {"vocab_size": WORDS, "pad_token_id": PAD, "eos_token_id": END, "bos_token_id": 2}
+LAYERS = {"hidden_size": 16, "num_hidden_layers": 1, "num_attention_heads": 2}
+DECODER = {"decoder_layers": 1, "decoder_attention_heads": 2, "decoder_start_token_id": 2, "init_std": 0.4}
+CONFIGS = {
+    "gpt2": {**LAYERS, "initializer_range": 0.4},
+    "mistral": {**LAYERS, "num_key_value_heads": 1, "sliding_window": 3, "initializer_range": 0.3},
+    "mamba": {"hidden_size": 16, "num_hidden_layers": 1, "initializer_range": 0.4},
+    "bart": {**LAYERS, **DECODER, "forced_eos_token_id": None},
+}
+FULL = {"return_dict_in_generate": True, "output_scores": True}
+
+
+def tiny(kind, **changes):
+    torch.manual_seed(0)
+    config = transformers.AutoConfig.for_model(kind, **CONFIGS.get(kind, {}) | SPECIAL | changes)
+    auto = AutoModelForSeq2SeqLM if config.is_encoder_decoder else AutoModelForCausalLM
+    return auto.from_config(config, attn_implementation="eager").eval()
+
+
+def padded_batch(model):
+    ids = torch.tensor([[PAD, PAD, 5, 6], [7, 8, 9, 4], [PAD, 3, 3, 11]])
+    ids = ids.flip(1) if model.config.is_encoder_decoder else ids
+    return {"input_ids": ids, "attention_mask": (ids != PAD).long()}
+
+
+def clustered(model, inputs, **settings):
+    settings = {"num_beams": 6, "max_new_tokens": 6, **FULL} | settings
+    return model.generate(**inputs, custom_generate=cluster_beam_search, **settings)
+
+
+def written(output):
+    """Each row's new tokens, without padding."""
+    steps = output.beam_indices.shape[1]
+    rows = zip(output.sequences[:, -steps:], output.beam_indices, strict=True)
+    return [tokens[beams >= 0].tolist() for tokens, beams in rows]
+
+
+def assert_matches_stock(model, inputs, **settings):
+    settings = {"num_beams": 4, "num_return_sequences": 3, "max_new_tokens": 6, **FULL} | settings
+    stock, ours = model.generate(**inputs, **settings), clustered(model, inputs, num_clusters=1, **settings)
+    assert type(ours) is type(stock) and written(ours) == written(stock)
+    assert_close(ours.sequences_scores, stock.sequences_scores)
+    return ours, stock
+
+
+@pytest.mark.parametrize("kind", CONFIGS)
+@pytest.mark.parametrize(
+    "settings",
+    [
+        {},
+        {"early_stopping": True, "length_penalty": 0.0},
+        {"early_stopping": "never", "length_penalty": 2.0, "eos_token_id": [END, 5]},
+        {"use_cache": False},
+        {"no_repeat_ngram_size": 2, "repetition_penalty": 1.5, "bad_words_ids": [[7]], "min_new_tokens": 3},
+        {"prefix_allowed_tokens_fn": lambda sample, _: [END, *range(3 + sample, 9 + sample)]},
+        {"stopping_criteria": StoppingCriteriaList([lambda ids, _: ids[:, -1] % 4 == 3])},
+    ],
+    ids=lambda settings: next(iter(settings), "defaults"),
+)
+def test_one_cluster_is_the_stock_beam_search(kind, settings):
+    model = tiny(kind)
+    assert_matches_stock(model, padded_batch(model), **settings)
+
+
+def test_static_caches_embedded_prompts_and_decoder_prompts_work():
+    gpt2, bart = tiny("gpt2"), tiny("bart")
+    ids, mask = padded_batch(gpt2).values()
+    assert_matches_stock(gpt2, padded_batch(gpt2), cache_implementation="static")
+    assert_matches_stock(gpt2, {"inputs_embeds": gpt2.get_input_embeddings()(ids), "attention_mask": mask})
+    assert_matches_stock(bart, padded_batch(bart), decoder_input_ids=torch.tensor([[2, 7], [2, 8], [2, 9]]))
+
+
+@pytest.mark.parametrize("kind", ["gpt2", "bart"])
+def test_the_outputs_are_the_stock_ones(kind):
+    model = tiny(kind)
+    flags = {"output_logits": True, "output_attentions": True, "output_hidden_states": True}
+    ours, stock = assert_matches_stock(model, padded_batch(model), min_new_tokens=6, **flags)
+    assert ours.keys() == stock.keys()
+    for name in ours.keys() - {"cache"}:
+        assert_close(ours[name], stock[name], check_dtype=False)
+    plain = clustered(model, padded_batch(model), num_return_sequences=2, return_dict_in_generate=False)
+    assert torch.equal(plain, clustered(model, padded_batch(model), num_return_sequences=2).sequences)
+
+
+@pytest.mark.parametrize("pool", ["per_beam", "global"])
+@pytest.mark.parametrize("kind", CONFIGS)
+def test_clustered_scores_equal_an_uncached_pass_over_each_prompt_alone(kind, pool):
+    model = tiny(kind)
+    inputs, settings = padded_batch(model), {"num_return_sequences": 3, "length_penalty": 0.0}
+    output = clustered(model, inputs, num_clusters=3, candidate_pool=pool, **settings)
+    assert written(output) != written(clustered(model, inputs, num_clusters=1, **settings))
+    for row, reply in enumerate(written(output)):
+        prompt = [token for token in inputs["input_ids"][row // 3].tolist() if token != PAD]
+        if model.config.is_encoder_decoder:
+            logits = model(torch.tensor([prompt]), decoder_input_ids=torch.tensor([[2, *reply[:-1]]])).logits
+        else:
+            logits = model(torch.tensor([prompt + reply[:-1]])).logits[:, -len(reply) :]
+        expected = logits[0].log_softmax(-1)[range(len(reply)), reply].sum()
+        assert_close(output.sequences_scores[row], expected, atol=1e-4, rtol=0)
+    steps = model.compute_transition_scores(output.sequences, output.scores, output.beam_indices)
+    assert_close(steps.sum(1), output.sequences_scores)
+
+
+def test_the_sequences_returned_come_from_different_clusters():
+    """Words 3 to 6 mean nearly the same and are the likeliest. Words 7 and 8 mean other things."""
+    model, inputs = tiny("gpt2"), {"input_ids": torch.tensor([[2]])}
+    vectors = model.get_input_embeddings().weight.data
+    vectors[3:7], vectors[7], vectors[8] = 0.01 * vectors[3:7], 5 * torch.eye(16)[0], 20 * torch.eye(16)[1]
+    odds = torch.tensor([0, 0, 0, 9, 8, 7, 6, 2, 1, 0, 0, 0, 0, 0.0])
+    settings = {
+        "logits_processor": [lambda _, scores: odds.log().expand_as(scores)],
+        "max_new_tokens": 1,
+        "num_return_sequences": 3,
+    }
+    assert written(clustered(model, inputs, num_clusters=1, **settings)) == [[3], [4], [5]]
+    assert written(clustered(model, inputs, num_clusters=3, **settings)) == [[3], [7], [8]]
+
+
+def test_missing_sequences_are_padding_that_scores_minus_infinity():
+    output = clustered(
+        tiny("gpt2"),
+        {"input_ids": torch.tensor([[5], [6]])},
+        num_beams=20,
+        num_return_sequences=16,
+        max_new_tokens=1,
+        prefix_allowed_tokens_fn=lambda sample, _: [7, 8][: sample + 1],
+    )
+    real = output.sequences_scores > -torch.inf
+    assert len(real) == 32 and real.nonzero().flatten().tolist() == [0, 16, 17]
+    assert sorted(output.sequences[real].tolist()) == [[5, 7], [6, 7], [6, 8]]
+    assert output.sequences[~real].tolist() == [[5, PAD]] * 15 + [[6, PAD]] * 14
+
+
+def test_a_decoder_with_its_own_vocabulary_is_clustered_by_its_own_vectors():
+    sizes = {"decoder_vocab_size": 40, "share_encoder_decoder_embeddings": False}
+    model = tiny("marian", **CONFIGS["bart"], **sizes)
+    inputs, settings = padded_batch(model), {"num_clusters": 3, "num_return_sequences": 3}
+
+    def mean_vectors(tokens, mask):
+        return (model.model.decoder.embed_tokens(tokens) * mask[..., None]).sum(2) / mask.sum(2, keepdim=True)
+
+    output = clustered(model, inputs, **settings)
+    assert output.sequences.max() >= WORDS
+    assert written(output) == written(clustered(model, inputs, **settings, candidate_features=mean_vectors))
+
+
+def test_a_model_needs_neither_padding_nor_an_end_mark():
+    model = tiny("gpt2", pad_token_id=None, eos_token_id=None)
+    stop = StoppingCriteriaList([lambda ids, _: ids[:, -1] % 2 == 1])
+    output = clustered(
+        model, {"input_ids": torch.tensor([[5]])}, num_return_sequences=6, stopping_criteria=stop
+    )
+    assert len({len(reply) for reply in written(output)}) > 1
+    assert all(token % 2 == 0 for reply in written(output) for token in reply[:-1])
+
+
+def test_stored_settings_apply_and_yield():
+    model, seen = tiny("gpt2"), []
+
+    def best_overall(scores, clusters, num_beams, num_clusters):
+        seen.append((num_clusters, scores.shape[1]))
+        return scores.topk(num_beams).indices
+
+    def last_call(**settings):
+        clustered(model, padded_batch(model), pruning_rule=best_overall, **settings)
+        return seen[-1]
+
+    assert [last_call(), last_call(num_beams=2), last_call(num_return_sequences=6)] == [
+        (5, 72),
+        (2, 8),
+        (6, 72),
+    ]
+    model.generation_config = transformers.GenerationConfig(num_clusters=3, candidate_pool="global")
+    assert [last_call(), last_call(num_beams=2), last_call(num_clusters=4)] == [(3, 12), (2, 4), (4, 12)]
+
+
+@pytest.mark.parametrize(
+    ("settings", "message"),
+    [
+        ({"num_clusters": 7}, r"num_clusters \(7\) cannot exceed num_beams \(6\)"),
+        ({"num_clusters": 0}, "num_clusters must be a whole number"),
+        ({"candidate_pool": "all"}, "candidate_pool must be"),
+        ({"do_sample": True}, "pass do_sample=False"),
+        ({"num_beam_groups": 2, "diversity_penalty": 1.0}, "does not support num_beam_groups=2"),
+        ({"force_words_ids": [[5]]}, "does not support force_words_ids"),
+        ({"num_cluster": 3}, "num_cluster"),
+    ],
+)
+def test_settings_that_cannot_be_honoured_are_refused(settings, message):
+    model = tiny("gpt2")
+    with pytest.raises(ValueError, match=message):
+        clustered(model, padded_batch(model), **settings)
+
+
+def test_it_is_the_pointer_generator_s_own_search():
+    model, inputs = toy_model(), as_inputs([([5, 6], [7, 8, 9]), ([4], [10])])
+    settings = {"num_beams": 8, "num_clusters": 4, "min_new_tokens": 2, "max_new_tokens": 6}
+    assert torch.equal(
+        clustered(model, inputs, **settings).sequences, model.generate(**inputs, **settings).sequences
+    )
+
+
+def pretrained(auto, name, **tokenizer_settings):
+    try:
+        return auto.from_pretrained(name), AutoTokenizer.from_pretrained(name, **tokenizer_settings)
+    except OSError as error:
+        pytest.skip(f"{name} could not be downloaded: {error}")
+
+
+@pytest.mark.parametrize(
+    ("auto", "name", "padding", "prompts"),
+    [
+        (
+            AutoModelForCausalLM,
+            "distilbert/distilgpt2",
+            {"padding_side": "left", "pad_token": "<|endoftext|>"},
+            ["The old lighthouse keeper said that", "My favourite film"],
+        ),
+        (
+            AutoModelForSeq2SeqLM,
+            "google-t5/t5-small",
+            {},
+            [
+                "summarize: The keeper climbed the stairs each night. He lit the lamp and watched the ships.",
+                "translate English to French: It is late.",
+            ],
+        ),
+    ],
+    ids=["distilgpt2", "t5-small"],
+)
+def test_pretrained_models(auto, name, padding, prompts):
+    model, tokenizer = pretrained(auto, name, **padding)
+    inputs = tokenizer(prompts, return_tensors="pt", padding=True)
+    settings = {"num_beams": 6, "num_return_sequences": 3, "max_new_tokens": 8}
+    _, stock = assert_matches_stock(model, inputs, **settings)
+
+    def distinct_bigrams(output):
+        return len({bigram for reply in written(output) for bigram in pairwise(reply)})
+
+    assert distinct_bigrams(clustered(model, inputs, num_clusters=3, **settings)) > distinct_bigrams(stock)
