@@ -8,7 +8,8 @@ from pathlib import Path
 from typing import Any
 
 from ..recipe_pgchat import DataSettings, Recipe
-from .options import add_settings, positive
+from ..samples_pgchat import FIELDS
+from .options import SAMPLES_HELP, add_column_options, add_settings, columns_from, positive
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -30,12 +31,27 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     cmu_dog.add_argument(
         "--hold-out", nargs="+", default=[], metavar="FILM", help="films whose chats make up the test split"
     )
-    files = _add_corpus(corpora, "files", "your own sample files")
-    files.add_argument("sources", nargs="+", type=Path, metavar="SOURCE", help="training sample files")
+    files = _add_corpus(corpora, "files", "your own sample files or chat exports")
+    files.add_argument("sources", nargs="+", type=Path, metavar="SOURCE", help=f"to train on: {SAMPLES_HELP}")
     files.add_argument(
         "--validation", nargs="+", type=Path, default=[], help="default: conversations held out of SOURCE"
     )
     files.add_argument("--test", nargs="+", type=Path, default=[], help="files for a test split")
+    files.add_argument(
+        "--speaker",
+        action="append",
+        default=[],
+        metavar="NAME",
+        help="read the files as chat exports, and learn this speaker's replies; may be repeated",
+    )
+    files.add_argument(
+        "--document",
+        action="append",
+        default=[],
+        metavar="FILE",
+        help="the document of every sample that has none, such as a FAQ; may be repeated",
+    )
+    add_column_options(files, (*FIELDS, "conversation", "speaker", "text"))
 
 
 def run(args: argparse.Namespace) -> None:
@@ -53,12 +69,14 @@ def _corpus(args: argparse.Namespace) -> Any:
     from ..data_scripts.cmu_dog import CmuDog
     from ..data_scripts.dstc7 import Dstc7
     from ..data_scripts.user_files import UserFiles
+    from ..retrieval.documents import read_document
 
     if args.corpus == "dstc7":
         return Dstc7(args.sources, args.train, args.validation, args.test)
     if args.corpus == "cmu-dog":
         return CmuDog(args.archive, args.hold_out)
-    return UserFiles(args.sources, args.validation, args.test)
+    document = [read_document(path) for path in args.document]
+    return UserFiles(args.sources, args.validation, args.test, args.speaker, document, columns_from(args))
 
 
 def _add_corpus(corpora: Any, name: str, about: str, recipe: str | None = None) -> argparse.ArgumentParser:

@@ -1,15 +1,17 @@
-"""Users' own sample files as a corpus."""
+"""Users' own sample files and chat exports as a corpus."""
 
 import hashlib
 import json
 from collections import Counter
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import NamedTuple
 
+from ..reading_pgchat import located
 from ..samples_pgchat import document_parts, history_turns
 from .builder import TEST, TRAIN, VALIDATION, Corpus
+from .chat_exports import check_speakers, is_chat_export, read_conversations, reply_samples
 from .sample_files import Sample, read_samples
 
 _HELD_OUT_SHARE = 0.05
@@ -21,16 +23,28 @@ class FileShard(NamedTuple):
     path: Path
     held_out: frozenset[bytes] = frozenset()
 
+    def has(self, conversation: bytes) -> bool:
+        return not self.held_out or (conversation in self.held_out) == (self.split == VALIDATION)
+
 
 @dataclass
 class UserFiles(Corpus):
-    """Without validation files, whole conversations are held out of the training files."""
+    """Without validation files, whole conversations are held out of the training files.
+
+    With `speakers`, the files are chat exports and the samples are those speakers' replies. `document` goes
+    to every sample that has none of its own. `columns` is as in `read_samples`.
+    """
 
     train: Sequence[Path]
     validation: Sequence[Path] = ()
     test: Sequence[Path] = ()
+    speakers: Sequence[str] = ()
+    document: Sequence[str] = ()
+    columns: Mapping[str, str] = field(default_factory=dict)
 
     def shards(self, scratch: Path) -> dict[str, list[FileShard]]:
+        if self.speakers or is_chat_export(self.train[0], self.columns):
+            check_speakers(self.train, self.columns, self.speakers)
         held_out = frozenset() if self.validation else self._held_out_conversations()
         files = {TRAIN: self.train, VALIDATION: self.validation or self.train, TEST: self.test}
         return {
@@ -40,18 +54,27 @@ class UserFiles(Corpus):
         }
 
     def samples(self, shard: FileShard, report: Counter[str]) -> Iterator[Sample]:
+        for _, place, row in self._rows(shard, report):
+            with located(f"{shard.path}, {place}"):
+                sample = _sample(row)
+            yield sample if any(sample["document"]) else sample | {"document": list(self.document)}
+
+    def _rows(self, shard: FileShard, report: Counter[str]) -> Iterator[tuple[bytes, str, Sample]]:
+        """The shard's rows, each after its conversation's key and its place in the file."""
+        if self.speakers:
+            for name, messages in read_conversations(shard.path, self.columns).items():
+                if shard.has(key := _key(name)):
+                    for row in reply_samples(messages, self.speakers, report):
+                        yield key, f"conversation {name}", row
+            return
         required = ("history",) if shard.split == TEST else ("history", "response")
-        for number, row in enumerate(read_samples(shard.path, required), start=1):
-            if shard.held_out and (_conversation(row) in shard.held_out) != (shard.split == VALIDATION):
-                continue
-            try:
-                yield _sample(row)
-            except ValueError as error:
-                raise ValueError(f"{shard.path}, row {number}: {error}") from error
+        for number, row in enumerate(read_samples(shard.path, required, self.columns), start=1):
+            if shard.has(key := _key(_opening(row))):
+                yield key, f"row {number}", row
 
     def _held_out_conversations(self) -> frozenset[bytes]:
-        rows = (row for path in self.train for row in read_samples(path, ("history", "response")))
-        sizes = Counter(map(_conversation, rows))
+        shards = (FileShard(TRAIN, path) for path in self.train)
+        sizes = Counter(key for shard in shards for key, _, _ in self._rows(shard, Counter()))
         if len(sizes) < 2:
             raise ValueError(
                 f"{', '.join(map(str, self.train))}: {len(sizes)} conversation(s) are too few to hold "
@@ -83,7 +106,10 @@ def _sample(row: Sample) -> Sample:
     return sample
 
 
-def _conversation(row: Sample) -> bytes:
+def _opening(row: Sample) -> str:
     """Samples that open with the same turn count as one conversation; an opener is its own first turn."""
-    opening = [*history_turns(row["history"]), row["response"]][0]
-    return hashlib.blake2b(opening.encode(errors="replace"), digest_size=8).digest()
+    return [*history_turns(row["history"]), row.get("response") or ""][0]
+
+
+def _key(conversation: str) -> bytes:
+    return hashlib.blake2b(conversation.encode(errors="replace"), digest_size=8).digest()

@@ -54,7 +54,7 @@ def test_one_conversation_cannot_be_split(tmp_path):
         read(UserFiles([jsonl(tmp_path / "a.jsonl", [{"history": "hi", "response": "yo"}])]))
 
 
-@pytest.mark.parametrize("fault", [{"response": None}, {"references": [1]}, {"document": "half \ud83d"}])
+@pytest.mark.parametrize("fault", [{"response": None}, {"references": [None]}, {"document": "half \ud83d"}])
 def test_a_bad_row_is_located(tmp_path, fault):
     good = {"history": "hi", "response": "yo"}
     path = jsonl(tmp_path / "a.jsonl", [good, good | fault])
