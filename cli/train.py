@@ -15,7 +15,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     )
     parser.add_argument("--data", type=Path, required=True, help="a folder from `pgchat prepare`")
     parser.add_argument("--out", type=Path, required=True, help="a new folder; it holds the best model")
-    parser.add_argument("--init-from", metavar="MODEL", help="start from this model and keep its vocabulary")
+    parser.add_argument(
+        "--init-from", metavar="MODEL", help="fine-tune this model, adding the data's common words"
+    )
     parser.add_argument("--resume", action="store_true", help="continue the run in --out")
     add_settings(parser, TrainingSettings)
 

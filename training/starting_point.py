@@ -5,10 +5,12 @@ from huggingface_hub.errors import StrictDataclassError
 
 from ..configuration_pgchat import PGChatConfig
 from ..data_scripts.prepared import PreparedData
+from ..generation.settings import combine
 from ..loading_pgchat import load_pipeline
 from ..modeling_pgchat import PGChatModel
 from ..processing_pgchat import PGChatProcessor
 from ..recipe_pgchat import Recipe
+from .new_words import with_new_words
 
 _MODEL_SETTINGS = ("embedding_size", "hidden_size", "attention_size", "match_features", "span_continuation")
 
@@ -22,10 +24,7 @@ def starting_point(
                 f"the recipe's `model` has no setting {name!r}; it takes {', '.join(_MODEL_SETTINGS)}"
             )
     torch.manual_seed(recipe.training.seed)
-    model, processor = _new_model(recipe, data) if init_from is None else _trained_model(recipe, init_from)
-    if init_from is None or recipe.generation:
-        model.store_decoding_settings(recipe.generation)
-    return model, processor
+    return _new_model(recipe, data) if init_from is None else _trained_model(recipe, data, init_from)
 
 
 def _new_model(recipe: Recipe, data: PreparedData) -> tuple[PGChatModel, PGChatProcessor]:
@@ -49,10 +48,11 @@ def _new_model(recipe: Recipe, data: PreparedData) -> tuple[PGChatModel, PGChatP
     processor.with_cues, processor.candidates = model.config.match_features, recipe.choice.candidates
     if table is not None:
         model.embeddings.weight[torch.from_numpy(table["rows"])] = torch.from_numpy(table["vectors"])
+    model.store_decoding_settings(recipe.generation)
     return model, processor
 
 
-def _trained_model(recipe: Recipe, source: str) -> tuple[PGChatModel, PGChatProcessor]:
+def _trained_model(recipe: Recipe, data: PreparedData, source: str) -> tuple[PGChatModel, PGChatProcessor]:
     """Prepared rows are text, so the checkpoint's own vocabulary can encode them."""
     chat = load_pipeline(source, device="cpu")
     for name, value in recipe.model.items():
@@ -60,4 +60,10 @@ def _trained_model(recipe: Recipe, source: str) -> tuple[PGChatModel, PGChatProc
             raise ValueError(
                 f"the recipe's {name} is {value}, but {source} has {getattr(chat.model.config, name)}"
             )
-    return chat.model, chat.processor
+    model, chat.processor.tokenizer = with_new_words(chat.model, chat.processor.tokenizer, data)
+    if recipe.generation:
+        # `combine` passes over unknown names, which storing must see in order to refuse them.
+        model.store_decoding_settings(
+            combine(model.generation_config, **recipe.generation) | recipe.generation
+        )
+    return model, chat.processor

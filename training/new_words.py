@@ -1,0 +1,102 @@
+"""Fine-tuning's vocabulary: a checkpoint keeps its words and weights, and gains the new data's."""
+
+import copy
+import re
+from collections import Counter
+from collections.abc import Iterable, Sequence
+
+import torch
+from torch import Tensor
+
+from ..data_scripts.builder import TRAIN
+from ..data_scripts.prepared import PreparedData
+from ..data_scripts.sample_files import Sample, read_samples
+from ..modeling_pgchat import PGChatModel
+from ..retrieval.words import split_words
+from ..tokenization_pgchat import SPECIAL_TOKENS, PGChatTokenizer
+
+# A generated name or number can be said where no source supports it, so it must be this common in replies.
+_LEAST_SHARE_OF_REPLIES = 0.02
+_LEAST_REPLIES = 20
+# People who chat often write names in lower case, so a minority of capitals is enough to mark one.
+_LEAST_SHARE_OF_CAPITALS = 0.25
+_WORD_INSIDE_SENTENCE = re.compile(r"(?<=[\w,;] )[\"'“‘(]?(\w+)")
+# The mean cosine of a word's two vectors. Rounding leaves it near 1, and unrelated tables near 0.
+_LEAST_AGREEMENT = 0.9
+
+
+def with_new_words(
+    model: PGChatModel, tokenizer: PGChatTokenizer, data: PreparedData
+) -> tuple[PGChatModel, PGChatTokenizer]:
+    """Generated words keep their ids. The new ones follow them, and then come the copy-only words."""
+    settings = data.manifest["settings"]
+    theirs, size = data.processor().tokenizer, tokenizer.generated_size
+    missing = [
+        word for word in theirs.words[: theirs.generated_size] if tokenizer.ids.get(word, size) >= size
+    ]
+    rows = (row for path in data.files(TRAIN) for row in read_samples(path))
+    added = common_in_replies(missing, rows, settings["min_count"]) if missing else []
+    vectors = _new_vectors(model, tokenizer, data, theirs.words)
+
+    words = list(dict.fromkeys([*tokenizer.words[:size], *added, *tokenizer.words[size:]]))
+    words = list(dict.fromkeys([*words, *vectors]))[: max(settings["embedding_table_size"], len(words))]
+    # A word that has no vector in either table keeps the random one that the checkpoint gave it.
+    table = model.embeddings(torch.tensor(tokenizer.embedding_ids(words)))
+    for row, word in enumerate(words):
+        if word in vectors:
+            table[row] = vectors[word]
+    grown = PGChatTokenizer(words=words[len(SPECIAL_TOKENS) :], generated_size=size + len(added))
+    return _resized(model, table, len(added)), grown
+
+
+def common_in_replies(words: Sequence[str], rows: Iterable[Sample], min_count: int) -> list[str]:
+    """Those of `words` that `min_count` replies hold, or many more for a name or a number."""
+    replies = 0
+    replies_with, uses, capitals = Counter[str](), Counter[str](), Counter[str]()
+    for row in rows:
+        replies += 1
+        replies_with.update(set(split_words(row["response"])))
+        for text in (row["response"], *row["history"][-1:], *row["document"]):
+            written = _WORD_INSIDE_SENTENCE.findall(text)
+            uses.update(map(str.lower, written))
+            capitals.update(word.lower() for word in written if word != word.lower())
+    many = max(min_count, _LEAST_REPLIES, _LEAST_SHARE_OF_REPLIES * replies)
+
+    def is_name_or_number(word: str) -> bool:
+        return any(map(str.isdigit, word)) or capitals[word] > _LEAST_SHARE_OF_CAPITALS * uses[word]
+
+    return [word for word in words if replies_with[word] >= (many if is_name_or_number(word) else min_count)]
+
+
+def _new_vectors(
+    model: PGChatModel, tokenizer: PGChatTokenizer, data: PreparedData, data_words: Sequence[str]
+) -> dict[str, Tensor]:
+    """The data's pretrained vectors for the words that the checkpoint's table lacks."""
+    if (stored := data.vectors()) is None:
+        return {}
+    words, vectors = [data_words[row] for row in stored["rows"]], torch.from_numpy(stored["vectors"]).float()
+    shared = [number for number, word in enumerate(words) if word in tokenizer.ids]
+    own = model.embeddings.weight[[tokenizer.ids[words[number]] for number in shared]]
+    same_size = own.shape[1] == vectors.shape[1]
+    if not (same_size and torch.cosine_similarity(own, vectors[shared]).mean() >= _LEAST_AGREEMENT):
+        raise ValueError(
+            f"the word vectors in {data.folder} are not those of the --init-from model; "
+            "prepare the data with the model's --vectors, or with none"
+        )
+    return {word: vector for word, vector in zip(words, vectors, strict=True) if word not in tokenizer.ids}
+
+
+def _resized(model: PGChatModel, table: Tensor, added: int) -> PGChatModel:
+    """A new word's score starts as the mean of the old words' scores.
+
+    So by Jensen's inequality n new words take at most n / (old + n) of the generator's probability.
+    """
+    config = copy.deepcopy(model.config)
+    config.update({"embedding_table_size": len(table), "vocab_size": config.vocab_size + added})
+    weights = model.state_dict() | {"embeddings.weight": table}
+    for name, rows in model.generator.state_dict(prefix="generator.").items():
+        weights[name] = torch.cat([rows, rows.mean(0).expand(added, *rows.shape[1:])])
+    resized = PGChatModel(config)
+    resized.load_state_dict(weights)
+    resized.generation_config = model.generation_config
+    return resized
