@@ -5,6 +5,7 @@ import math
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
@@ -86,7 +87,7 @@ def _existing_card(source: str) -> ModelCard | None:
 
 def _examples(file: Path | None) -> list[Mapping[str, Any]]:
     if file is not None:
-        return [sample for sample, _ in zip(read_samples(file), range(_MOST_EXAMPLES), strict=False)]
+        return list(islice(read_samples(file), _MOST_EXAMPLES))
     document = EXAMPLE_DOCUMENT.read_text(encoding="utf-8")
     return [{"history": [question], "document": document} for question in _QUESTIONS]
 

@@ -1,8 +1,6 @@
 """The web page. A visitor's document and conversation live in their browser and come with each request."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
-from html import escape
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -25,13 +23,16 @@ mark.history { background: #38bdf855; border-bottom: 2px dotted #0284c7; }
 .turn { width: fit-content; max-width: 90%; margin: 6px 0; padding: 7px 12px; border-radius: 12px; }
 .turn.visitor { margin-left: auto; background: #94a3b833; }
 .turn.model, .cluster { border: 1px solid var(--border-color-primary); }
-.note, .score, .filtered .words { color: var(--body-text-color-subdued) !important; }
+.note, .score, .filtered .words { opacity: 0.7; }
 .turn .note { margin: 2px 0 0; font-size: 0.85em; }
+#refusal .note { color: var(--error-text-color); opacity: 1; }
+#refusal:not(:has(.note)) { display: none; }
 .cluster { margin: 8px 0; padding: 6px 10px; border-radius: 8px; }
 .cluster h4 { margin: 0 0 4px !important; font-size: 0.9em; }
-.option { display: flex; gap: 8px; font-size: 0.9em; }
+.option { display: flex; gap: 8px; padding: 2px 0; font-size: 0.9em; }
+.option b:not(:empty) { margin-left: 6px; padding: 0 5px; border-radius: 6px; background: #94a3b844; }
 .option .score { flex: 0 0 2.8em; text-align: right; }
-.option .words { flex: 1; overflow-wrap: anywhere; }
+.option .words { overflow-wrap: anywhere; }
 .filtered .words { text-decoration: line-through; }
 .chosen .words { font-weight: 600; }
 """
@@ -41,9 +42,10 @@ _HEADING = """
 <mark class="history">the conversation</mark>, or written by the model.</p>
 """
 _ABOUT_COMPARING = (
-    "Two searches answer your last message. Each candidate has its log-probability; "
-    "a filtered one ranked above the reply and was passed over."
+    "Two searches answer your last message. Each candidate shows its log-probability, before any length "
+    "penalty. A filtered one ranked above the reply and was passed over."
 )
+_NOTHING_COPIED = note_html("Nothing has been copied.")
 _SHOW_FIRST_MARK = """() => setTimeout(() => {
     const page = document.querySelector("#marked .page"), mark = page?.querySelector("mark");
     if (mark) page.scrollTop += mark.getBoundingClientRect().top - page.getBoundingClientRect().top - 120;
@@ -54,100 +56,132 @@ _UPLOAD_SWEEP = (60, 60)
 _PAGES_KEPT = 32
 
 
-def build_demo(handler: Handler, first_document: str) -> gr.Blocks:
-    actions = _Actions(handler)
-    with gr.Blocks(title="pgchat", analytics_enabled=False, delete_cache=_UPLOAD_SWEEP) as demo:
-        gr.HTML(_HEADING)
-        turns = gr.JSON([], visible=False)
-        with gr.Row():
-            with gr.Column(scale=2), gr.Tabs() as document_tabs:
-                with gr.Tab("Document", id="edit"):
-                    document = gr.Textbox(first_document, label="Paste a document", lines=20, max_lines=20)
-                    upload = gr.UploadButton("Or upload a file")
-                with gr.Tab("Copied words", id="marked"):
-                    marked = gr.HTML(note_html("Nothing has been copied."), elem_id="marked")
-            with gr.Column(scale=3):
-                with gr.Tab("Chat"):
-                    said = gr.HTML(conversation_html([]), elem_id="said", max_height=360, autoscroll=True)
-                    message = gr.Textbox(label="Your message", container=False, submit_btn="Send")
-                    with gr.Accordion("Retrieved facts"):
-                        facts = gr.HTML(facts_html([]), elem_id="facts", max_height=170)
-                    restart = gr.Button("Start again", size="sm")
-                with gr.Tab("Compare searches") as comparing:
-                    gr.HTML(note_html(_ABOUT_COMPARING))
-                    with gr.Row():
-                        beams, clusters = _search_sliders(handler.chat.settings())
-                    with gr.Row():
-                        columns = [gr.HTML(elem_id=name, min_width=240) for name in ("plain", "clustered")]
+# New values, by component.
+Changes = dict[Any, Any]
 
-        view = [turns, said, marked, facts]
-        message.submit(actions.say, [document, turns, message], [*view, message, document_tabs]).then(
-            None, js=_SHOW_FIRST_MARK
-        )
-        restart.click(actions.restart, None, view)
-        upload.upload(actions.read, upload, [document, *view])
-        triggers = [comparing.select, beams.change, clusters.change]
-        gr.on(
-            triggers, actions.compare, [document, turns, beams, clusters], columns, trigger_mode="always_last"
-        )
+
+def build_demo(handler: Handler, first_document: str) -> gr.Blocks:
+    with gr.Blocks(
+        title="pgchat", analytics_enabled=False, fill_width=True, delete_cache=_UPLOAD_SWEEP
+    ) as demo:
+        _Page(handler, first_document)
     demo.state_session_capacity = _PAGES_KEPT
     return demo
 
 
-def _search_sliders(settings: dict[str, Any]) -> tuple[gr.Slider, gr.Slider]:
-    beams = min(max(settings["num_beams"], 2), MOST_BEAMS)
-    clusters = min(max(settings["num_clusters"], 2), beams)
-    return (
-        gr.Slider(2, MOST_BEAMS, beams, step=1, precision=0, label="Beams"),
-        gr.Slider(2, MOST_BEAMS, clusters, step=1, precision=0, label="Clusters"),
-    )
+class _Page:
+    """The components and what they do. All visitors share this object, so it holds nothing of theirs."""
 
-
-class _Actions:
-    """What the page's controls do. Each returns the new values of the components that it is wired to."""
-
-    def __init__(self, handler: Handler) -> None:
+    def __init__(self, handler: Handler, first_document: str) -> None:
         self.handler = handler
+        gr.HTML(_HEADING)
+        self.refusal = gr.HTML(elem_id="refusal")
+        self.turns = gr.JSON([], visible=False)
+        with gr.Row():
+            with gr.Column(scale=1), gr.Tabs() as self.document_tabs:
+                self._add_document(first_document)
+            with gr.Column(scale=2):
+                with gr.Tab("Chat"):
+                    self._add_chat()
+                with gr.Tab("Compare searches") as self.comparing:
+                    self._add_comparison()
+        self._connect()
 
-    def say(self, document: str, turns: list[Turn], message: str) -> Any:
+    def _add_document(self, text: str) -> None:
+        with gr.Tab("Document", id="edit"):
+            self.document = gr.Textbox(text, label="Paste a document", lines=18, max_lines=18)
+            self.upload = gr.UploadButton("Or upload a file")
+        with gr.Tab("Copied words", id="marked"):
+            self.marked = gr.HTML(_NOTHING_COPIED, elem_id="marked")
+
+    def _add_chat(self) -> None:
+        self.said = gr.HTML(conversation_html([]), elem_id="said", max_height=360, autoscroll=True)
+        self.message = gr.Textbox(
+            label="Your message", show_label=False, placeholder="Your message", submit_btn="Send"
+        )
+        with gr.Accordion("Retrieved facts"):
+            self.facts = gr.HTML(facts_html([]), elem_id="facts", max_height=150)
+        self.start_again = gr.Button("Start again", size="sm")
+
+    def _add_comparison(self) -> None:
+        settings = self.handler.chat.settings()
+        beams = min(max(settings["num_beams"], 2), MOST_BEAMS)
+        clusters = min(max(settings["num_clusters"], 2), beams)
+        gr.HTML(note_html(_ABOUT_COMPARING))
+        with gr.Row():
+            self.beams = gr.Slider(2, MOST_BEAMS, beams, step=1, precision=0, label="Beams")
+            self.clusters = gr.Slider(2, MOST_BEAMS, clusters, step=1, precision=0, label="Clusters")
+        with gr.Row():
+            self.plain = gr.HTML(elem_id="plain", min_width=240)
+            self.clustered = gr.HTML(elem_id="clustered", min_width=240)
+
+    def _connect(self) -> None:
+        chat = [self.turns, self.said, self.marked, self.facts, self.plain, self.clustered, self.refusal]
+        self.message.submit(
+            self.say,
+            [self.document, self.turns, self.message],
+            [*chat, self.message, self.document_tabs],
+            show_progress_on=self.message,
+        ).then(None, js=_SHOW_FIRST_MARK)
+        self.start_again.click(self.restart, None, chat, show_progress="hidden")
+        self.upload.upload(self.read, self.upload, [*chat, self.document], show_progress_on=self.document)
+        gr.on(
+            [self.comparing.select, self.beams.change, self.clusters.change],
+            self.compare,
+            [self.document, self.turns, self.beams, self.clusters],
+            [self.plain, self.clustered, self.refusal],
+            trigger_mode="always_last",
+            show_progress_on=self.clustered,
+        )
+
+    def say(self, document: str, turns: list[Turn], message: str) -> Changes:
         if not message.strip():
-            return gr.skip()
+            return {self.refusal: ""}
         turns = [*turns, {"spans": [{"text": message, "source": GENERATED}]}]
-        with _refusals_shown():
+        try:
             result = self.handler({"inputs": _sample(document, turns)})
+        except ValueError as error:
+            return {self.refusal: note_html(str(error))}
         turns.append({"spans": result["spans"], "grounded": result.get("grounded")})
-        marked, facts = document_html(document, result["spans"]), facts_html(result["facts"])
-        return turns, conversation_html(turns), marked, facts, "", gr.Tabs(selected="marked")
+        return self.restart() | {
+            self.turns: turns,
+            self.said: conversation_html(turns),
+            self.marked: document_html(document, result["spans"]),
+            self.facts: facts_html(result["facts"]),
+            self.message: "",
+            self.document_tabs: gr.Tabs(selected="marked"),
+        }
 
-    def restart(self) -> tuple[Any, ...]:
-        return [], conversation_html([]), note_html("Nothing has been copied."), facts_html([])
+    def restart(self) -> Changes:
+        return {
+            self.turns: [],
+            self.said: conversation_html([]),
+            self.marked: _NOTHING_COPIED,
+            self.facts: facts_html([]),
+        } | dict.fromkeys([self.plain, self.clustered, self.refusal], "")
 
-    def read(self, file: str) -> tuple[Any, ...]:
-        with _refusals_shown(hide=f"{Path(file).parent}/"):
-            return read_document(Path(file)), *self.restart()
+    def read(self, file: str) -> Changes:
+        path = Path(file)
+        try:
+            return self.restart() | {self.document: read_document(path)}
+        except (OSError, ValueError) as error:
+            # The server's folders are none of the visitor's business.
+            return {self.refusal: note_html(str(error).replace(str(path), path.name))}
 
-    def compare(self, document: str, turns: list[Turn], beams: int, clusters: int) -> list[str]:
+    def compare(self, document: str, turns: list[Turn], beams: int, clusters: int) -> Changes:
         if not turns:
-            return [note_html("Send a message first."), ""]
-        sample = _sample(document, turns[:-1])
-        searches = {"Plain beam search": 1, "Cluster beam search": min(clusters, beams)}
-        with _refusals_shown():
-            return [
-                search_html(title, *search_by_cluster(self.handler, sample, beams, count))
-                for title, count in searches.items()
-            ]
+            return {self.plain: note_html("Send a message first.")}
+        search = partial(search_by_cluster, self.handler, _sample(document, turns[:-1]), beams)
+        try:
+            return {
+                self.plain: search_html("Plain beam search", *search(1)),
+                self.clustered: search_html("Cluster beam search", *search(min(clusters, beams))),
+                self.refusal: "",
+            }
+        except ValueError as error:
+            return {self.refusal: note_html(str(error))}
 
 
 def _sample(document: str, turns: list[Turn]) -> dict[str, Any]:
     history = ["".join(span["text"] for span in turn["spans"]) for turn in turns]
     return {"history": history, "document": document}
-
-
-@contextmanager
-def _refusals_shown(hide: str = "") -> Iterator[None]:
-    """Tell the visitor what was wrong with their input, without the server's folder `hide`."""
-    try:
-        yield
-    except (OSError, ValueError) as error:
-        # Gradio shows the message as HTML.
-        raise gr.Error(escape(str(error).replace(hide, "")), print_exception=False) from error

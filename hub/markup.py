@@ -56,7 +56,8 @@ def note_html(text: str) -> str:
 def _option(option: Option) -> str:
     state = "chosen" if option.chosen else "filtered" if option.filtered else ""
     score = _element("span", "score", f"{option.log_prob:.1f}")
-    return _box(f"option {state}", score + _element("span", "words", option.text) + _element("b", "", state))
+    words = _element("span", "words", option.text) + _element("b", "", state)
+    return _box(f"option {state}", score + _box("", words))
 
 
 def _spans(spans: Iterable[Span]) -> str:

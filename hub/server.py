@@ -13,7 +13,7 @@ from fastapi.responses import Response
 from .demo import CSS, THEME, build_demo
 from .handler import Handler
 
-# Room for a 10 MB document even where JSON spells each character as an escape.
+# Room for a document of 10 million characters even where JSON spells each as an escape.
 MOST_BYTES = 64 * 2**20
 
 

@@ -59,12 +59,14 @@ example = {}
 exec(re.search("```python(.*?)```", open("exported/README.md").read(), re.S)[1], example)
 found["card"] = example["result"]["reply"]
 found["search"] = searched("gpt2", "search")
-print(json.dumps(found))
 """
-ONLINE = """
+# In the same process, since importing the libraries takes longer than all the rest.
+THEN_ONLINE = """
+import huggingface_hub
+huggingface_hub.constants.HF_HUB_OFFLINE = False
 chat = piped("owner/model")
-found["pipeline"] = chat(samples)
-found["search"] = searched("gpt2", "owner/search")
+found["pushed"] = chat(samples)
+found["pushed search"] = searched("gpt2", "owner/search")
 chat.push_to_hub("owner/again")
 found["pushed again"] = piped("owner/again")(samples)
 
@@ -118,13 +120,17 @@ def expected_search(desk):
 
 
 @pytest.fixture(scope="module")
-def offline(desk):
-    return stranger.run(COMMON + OFFLINE, desk / "offline caches", desk)
+def found(desk, hub):
+    """What someone without pgchat gets from the folders, offline, and then from the pushed repos."""
+    assert pgchat("push", "owner/model", "--model", desk / "run") == 0
+    assert pgchat("push", "owner/search", "--custom-generate", "--public") == 0
+    settings = {"HF_ENDPOINT": hub.url, "HF_TOKEN": TOKEN, "HF_HUB_DISABLE_XET": "1"}
+    return stranger.run(COMMON + OFFLINE + THEN_ONLINE, desk / "caches", desk, **settings)
 
 
-@pytest.fixture
-def hub(monkeypatch):
-    with LoopbackHub() as server:
+@pytest.fixture(scope="module")
+def hub():
+    with LoopbackHub() as server, pytest.MonkeyPatch.context() as monkeypatch:
         threading.Thread(target=server.serve_forever, args=[0.01], daemon=True).start()
         monkeypatch.setattr(huggingface_hub.constants, "ENDPOINT", server.url)
         monkeypatch.setattr(huggingface_hub.constants, "HF_HUB_DISABLE_XET", True)
@@ -137,29 +143,27 @@ def hub(monkeypatch):
 @pytest.mark.parametrize(
     "way", ["AutoModel", "AutoModelForSeq2SeqLM", "pipeline", "saved again", "saved in parts"]
 )
-def test_a_run_replies_the_same_offline_and_without_pgchat(offline, expected, way):
-    assert offline[way] == expected
+def test_a_run_replies_the_same_offline_and_without_pgchat(found, expected, way):
+    assert found[way] == expected
 
 
-def test_the_tokenizer_loads_without_pgchat(offline, tiny_chat):
-    assert offline["ids"] == tiny_chat.tokenizer("Welcome, Zyxqor!")["input_ids"]
+def test_the_tokenizer_loads_without_pgchat(found, tiny_chat):
+    assert found["ids"] == tiny_chat.tokenizer("Welcome, Zyxqor!")["input_ids"]
 
 
-def test_the_endpoint_handler_gives_whole_results_without_the_request(offline, expected):
+def test_the_endpoint_handler_gives_whole_results_without_the_request(found, expected):
     requests = [{"history": sample["history"], "document": sample["document"]} for sample in SAMPLES]
-    assert not any(result.keys() & requests[0].keys() for result in offline["handler"])
-    assert [
-        request | result for request, result in zip(requests, offline["handler"], strict=True)
-    ] == expected
+    assert not any(result.keys() & requests[0].keys() for result in found["handler"])
+    assert [request | result for request, result in zip(requests, found["handler"], strict=True)] == expected
 
 
-def test_the_exported_search_is_the_package_s(offline, expected_search):
-    assert offline["search"] == expected_search
+def test_the_exported_search_is_the_package_s(found, expected_search):
+    assert found["search"] == found["pushed search"] == expected_search
 
 
-def test_the_card_has_the_run_s_settings_results_and_replies(desk, offline):
+def test_the_card_has_the_run_s_settings_results_and_replies(desk, found):
     card, chat = ModelCard.load(desk / "exported" / "README.md"), load_pipeline(desk / "run", device="cpu")
-    assert f'print(result["reply"])  # {offline["card"]}\n' in card.text
+    assert f'print(result["reply"])  # {found["card"]}\n' in card.text
     assert "learning_rate: 0.02" in card.text and "rule: threshold" in card.text
     assert card.data.license == "mit"
     assert {
@@ -197,34 +201,34 @@ def test_requirements_name_what_the_code_imports(desk):
     assert re.findall(r"(.+)>=", search) == ["torch", "transformers"]
 
 
-def test_a_push_is_private_holds_only_the_model_and_loads_back(desk, hub, expected, expected_search, capsys):
-    assert pgchat("push", "owner/model", "--model", desk / "run") == 0
-    assert capsys.readouterr().out == f"{hub.url}/owner/model\n"
-    assert pgchat("push", "owner/search", "--custom-generate", "--public") == 0
+@pytest.mark.parametrize("way", ["pushed", "pushed again", "load_pipeline"])
+def test_a_pushed_repo_replies_the_same(found, expected, way):
+    assert found[way] == expected
+
+
+def test_a_push_is_private_and_holds_only_the_model(desk, hub, found):
+    assert [hub.repos[f"owner/{name}"].is_private for name in ("model", "again", "search")] == [
+        True,
+        True,
+        False,
+    ]
     files = hub.repos["owner/model"].files
-    assert {name for name in files if not name.endswith((".py", ".json"))} == set(
-        "README.md requirements.txt model.safetensors vocab.txt dull_replies.arpa".split()
-    )
+    others = "README.md requirements.txt model.safetensors vocab.txt dull_replies.arpa".split()
+    assert {name for name in files if not name.endswith((".py", ".json"))} == set(others)
     assert not any(str(desk.parent).encode() in content for content in files.values())
     assert b'repo = "owner/model"' in files["README.md"]
-
-    settings = {"HF_ENDPOINT": hub.url, "HF_TOKEN": TOKEN, "HF_HUB_OFFLINE": "0", "HF_HUB_DISABLE_XET": "1"}
-    found = stranger.run(COMMON + ONLINE, desk / "online caches", desk, **settings)
-    assert found["pipeline"] == found["pushed again"] == found["load_pipeline"] == expected
-    assert found["search"] == expected_search
     assert "learning_rate: 0.02" in (desk / "from the hub" / "README.md").read_text()
-    private = {name: repo.is_private for name, repo in hub.repos.items()}
-    assert private == {"owner/model": True, "owner/search": False, "owner/again": True}
 
 
 def test_a_repo_is_overwritten_only_when_asked_and_loses_its_old_filter(desk, hub, capsys):
-    command = ["push", "owner/model", "--model", desk / "run"]
+    command = ["push", "owner/twice", "--model", desk / "run"]
     assert pgchat(*command) == 0
+    assert capsys.readouterr().out == f"{hub.url}/owner/twice\n"
     assert pgchat(*command, "--dull-filter", "off") == 1
-    assert "owner/model already exists; --overwrite" in capsys.readouterr().err
-    assert "dull_replies.arpa" in hub.repos["owner/model"].files
+    assert "owner/twice already exists; --overwrite" in capsys.readouterr().err
+    assert "dull_replies.arpa" in hub.repos["owner/twice"].files
     assert pgchat(*command, "--dull-filter", "off", "--overwrite") == 0
-    assert "dull_replies.arpa" not in hub.repos["owner/model"].files
+    assert "dull_replies.arpa" not in hub.repos["owner/twice"].files
 
 
 def test_a_space_is_pushed_as_one(desk, hub):
@@ -236,7 +240,7 @@ def test_a_space_is_pushed_as_one(desk, hub):
 
 def test_a_refused_token_gets_one_line(hub, monkeypatch, capsys):
     monkeypatch.setenv("HF_TOKEN", "hf_wrong")
-    assert pgchat("push", "owner/search", "--custom-generate") == 1
+    assert pgchat("push", "owner/refused", "--custom-generate") == 1
     (line,) = capsys.readouterr().err.splitlines()
     assert "hf auth login" in line
 
