@@ -59,10 +59,29 @@ def run(args: argparse.Namespace) -> None:
 
     from ..data_scripts.prepared import prepare
 
-    manifest = prepare(_corpus(args), args.out, settings, args.vectors, args.num_proc)
+    corpus = _corpus(args)
+    if args.init_from is not None:
+        corpus, settings = _for_checkpoint(corpus, settings, args)
+    manifest = prepare(corpus, args.out, settings, args.vectors, args.num_proc)
     if args.vectors is None:
-        print("No --vectors were given, so every word gets a fixed random vector.", file=sys.stderr)
+        words = "every word" if args.init_from is None else "every word that the model lacks"
+        print(f"No --vectors were given, so {words} gets a fixed random vector.", file=sys.stderr)
     print(json.dumps(manifest, indent=2))
+
+
+def _for_checkpoint(
+    corpus: Any, settings: DataSettings, args: argparse.Namespace
+) -> tuple[Any, DataSettings]:
+    from ..data_scripts.checkpoint_facts import CheckpointFacts, retrieval_settings
+    from ..loading_pgchat import load_pipeline
+
+    processor = load_pipeline(args.init_from, device="cpu").processor
+    processor.dull_filter = None  # retrieval needs none, and the processor is sent to other processes
+    own = retrieval_settings(processor)
+    for name, value in own.items():
+        if getattr(args, name) not in (None, value):
+            raise ValueError(f"{name} is {value} in {args.init_from}, and fine-tuning cannot change it")
+    return CheckpointFacts(corpus, processor), settings.overridden(own)
 
 
 def _corpus(args: argparse.Namespace) -> Any:
@@ -84,6 +103,9 @@ def _add_corpus(corpora: Any, name: str, about: str, recipe: str | None = None) 
     parser.add_argument("--out", type=Path, required=True, help="a new folder")
     parser.add_argument(
         "--recipe", default=recipe, help="a recipe file, or the name of a bundled one (default: %(default)s)"
+    )
+    parser.add_argument(
+        "--init-from", metavar="MODEL", help="the model to be fine-tuned; facts are retrieved as it does"
     )
     parser.add_argument("--vectors", help="a GloVe text file, or a spaCy model's name or folder")
     parser.add_argument(

@@ -2,6 +2,7 @@
 
 import argparse
 import json
+import sys
 from dataclasses import replace
 from pathlib import Path
 
@@ -26,11 +27,22 @@ def run(args: argparse.Namespace) -> None:
     recipe = Recipe.load(args.recipe)
     recipe = replace(recipe, training=recipe.training.overridden(vars(args)))
 
+    from ..data_scripts.checkpoint_facts import RETRIEVAL_SETTINGS, retrieval_settings
     from ..data_scripts.prepared import PreparedData
     from ..training.loop import Run
 
-    training = Run(recipe, PreparedData(args.data), args.out, args.init_from, args.resume)
+    data = PreparedData(args.data)
+    prepared = {name: data.manifest["settings"][name] for name in RETRIEVAL_SETTINGS}
+    if args.init_from is not None:  # the checkpoint decides these, so the recipe cannot be at odds
+        recipe = replace(recipe, data=recipe.data.overridden(prepared))
+    training = Run(recipe, data, args.out, args.init_from, args.resume)
     is_main_process = training.accelerator.is_main_process
+    if is_main_process and prepared != retrieval_settings(training.processor):
+        print(
+            f"The facts in {args.data} were not retrieved as {args.init_from} retrieves them in chat; "
+            "give `pgchat prepare` the same --init-from.",
+            file=sys.stderr,
+        )
     summary = training.train()
     if is_main_process:
         print(json.dumps(summary))

@@ -12,7 +12,9 @@ from toys import made_up_word, write_jsonl
 from pgchat import load_pipeline
 from pgchat.cli.main import main
 from pgchat.data_scripts.prepared import PreparedData
-from pgchat.recipe_pgchat import Recipe
+from pgchat.data_scripts.sample_files import read_samples
+from pgchat.recipe_pgchat import ChoiceSettings, Recipe
+from pgchat.retrieval.idf import IdfTable
 from pgchat.training.new_words import common_in_replies
 from pgchat.training.starting_point import starting_point
 
@@ -79,6 +81,52 @@ def test_the_start_keeps_words_weights_and_settings_and_adds_common_words(shop, 
     assert model.generator(states).softmax(-1)[:, size:].sum(1).max() <= 6 / (size + 6)
 
 
+@pytest.fixture(scope="module")
+def like_bundled(workspace, tmp_path_factory):
+    """Untrained, with the bundled model's options, room for one fact, and an idf table that prizes "quay"."""
+    recipe = replace(Recipe.load("bundled"), model={"match_features": True, "span_continuation": True})
+    recipe.model.update(embedding_size=8, hidden_size=8, attention_size=8)
+    model, processor = starting_point(recipe, PreparedData(workspace / "data"), None)
+    processor.retrieval, processor.max_history_tokens, processor.max_fact_tokens = "latest_turn", 50, 5
+    processor.idf = IdfTable(1000, {"door": 900, "quay": 1})
+    folder = tmp_path_factory.mktemp("like_bundled")
+    model.save_pretrained(folder)
+    processor.save_pretrained(folder)
+    return folder
+
+
+def test_data_for_a_checkpoint_holds_the_facts_that_it_retrieves_in_chat(like_bundled, tmp_path, capsys):
+    document = "Doors need a door. " + "The quay is wide. " * 6 + "Owls hunt at night."
+    samples = [{"history": ["Owls hunt?", "door or quay?"], "document": document, "response": "Wide."}] * 6
+    path = write_jsonl(tmp_path / "samples.jsonl", samples)
+
+    def facts(name, *flags):
+        flags = ["--validation", path, "--min-count", 1, "--num-proc", 1, *flags]
+        assert run("prepare", "files", path, path, "--out", tmp_path / name, *flags) == 0
+        return next(read_samples(PreparedData(tmp_path / name).files("train")[0]))["document"]
+
+    def advice(name):
+        flags = ["--data", tmp_path / name, "--out", tmp_path / f"{name}-run", "--max-steps", 1]
+        capsys.readouterr()
+        assert run("train", "--init-from", like_bundled, *flags) == 0
+        return [line for line in capsys.readouterr().err.splitlines() if "pgchat prepare" in line]
+
+    same_limits = ["--retrieval", "latest_turn", "--max-history-tokens", 50, "--max-fact-tokens", 5]
+    assert facts("own-idf", *same_limits) != ["The quay is wide."]
+    assert facts("matched", "--init-from", like_bundled, "--num-proc", 2) == ["The quay is wide."]
+    assert not any("retriev" in line for line in advice("matched"))
+    tuned = load_pipeline(tmp_path / "matched-run")
+    assert tuned(samples[0])["facts"] == ["The quay is wide."]
+    assert tuned.processor.to_dict() == load_pipeline(like_bundled).processor.to_dict()
+    assert tuned.processor.with_cues and tuned.processor.candidates == "faithful"
+
+    facts("plain")
+    assert any("the same --init-from" in line for line in advice("plain"))
+    flags = ["--init-from", like_bundled, "--max-fact-tokens", 9, "--out", tmp_path / "refused"]
+    assert run("prepare", "files", path, *flags) == 1
+    assert "max_fact_tokens is 5" in capsys.readouterr().err
+
+
 def test_names_and_numbers_must_be_far_commoner_than_other_words():
     def added(word, replies, rows=2000, document="We met Vance, and ate in town."):
         texts = [f"well {word}"] * replies + ["well"] * (rows - replies)
@@ -100,10 +148,14 @@ def test_new_words_get_the_data_s_vectors_if_those_are_the_checkpoint_s(
     size = len(known["the"])
     fresh = {"refund": torch.ones(size), "quay": torch.arange(size).float()}
 
+    # The checkpoint's table may be longer than the data's, and must still grow.
+    small_table = ["--vocab-size", 16, "--embedding-table-size", 20]
+    assert len(tiny_chat.processor.tokenizer.words) > 20
+
     def start(name, vectors):
         lines = [" ".join([word, *map(str, vector.tolist())]) for word, vector in vectors.items()]
         (tmp_path / f"{name}.txt").write_text("\n".join(lines))
-        data = prepare(shop, tmp_path / name, "--vectors", tmp_path / f"{name}.txt")
+        data = prepare(shop, tmp_path / name, "--vectors", tmp_path / f"{name}.txt", *small_table)
         return starting_point(RECIPE, data, str(tiny_checkpoint))
 
     model, processor = start("same", known | fresh)
@@ -124,6 +176,13 @@ def test_the_recipe_s_decoding_settings_go_over_the_checkpoint_s(shop, tiny_chec
     assert (config.max_new_tokens, config.num_beams, config.num_clusters) == (70, 6, 2)
     with pytest.raises(ValueError, match="'beams' is not a decoding setting"):
         stored(beams=2)
+
+
+def test_the_recipe_can_ask_for_faithful_candidates(shop, tiny_checkpoint):
+    recipe = replace(RECIPE, choice=ChoiceSettings("faithful"))
+    assert (
+        starting_point(recipe, PreparedData(shop / "data"), str(tiny_checkpoint))[1].candidates == "faithful"
+    )
 
 
 def test_a_fine_tuned_model_says_the_new_words_and_has_a_new_filter(

@@ -29,17 +29,15 @@ def with_new_words(
     model: PGChatModel, tokenizer: PGChatTokenizer, data: PreparedData
 ) -> tuple[PGChatModel, PGChatTokenizer]:
     """Generated words keep their ids. The new ones follow them, and then come the copy-only words."""
-    settings = data.manifest["settings"]
     theirs, size = data.processor().tokenizer, tokenizer.generated_size
     missing = [
         word for word in theirs.words[: theirs.generated_size] if tokenizer.ids.get(word, size) >= size
     ]
     rows = (row for path in data.files(TRAIN) for row in read_samples(path))
-    added = common_in_replies(missing, rows, settings["min_count"]) if missing else []
+    added = common_in_replies(missing, rows, data.manifest["settings"]["min_count"]) if missing else []
     vectors = _new_vectors(model, tokenizer, data, theirs.words)
 
-    words = list(dict.fromkeys([*tokenizer.words[:size], *added, *tokenizer.words[size:]]))
-    words = list(dict.fromkeys([*words, *vectors]))[: max(settings["embedding_table_size"], len(words))]
+    words = list(dict.fromkeys([*tokenizer.words[:size], *added, *tokenizer.words[size:], *vectors]))
     # A word that has no vector in either table keeps the random one that the checkpoint gave it.
     table = model.embeddings(torch.tensor(tokenizer.embedding_ids(words)))
     for row, word in enumerate(words):

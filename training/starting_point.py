@@ -9,19 +9,19 @@ from ..generation.settings import combine
 from ..loading_pgchat import load_pipeline
 from ..modeling_pgchat import PGChatModel
 from ..processing_pgchat import PGChatProcessor
-from ..recipe_pgchat import Recipe
+from ..recipe_pgchat import ChoiceSettings, Recipe
 from .new_words import with_new_words
 
-_MODEL_SETTINGS = ("embedding_size", "hidden_size", "attention_size", "match_features", "span_continuation")
+MODEL_SETTINGS = ("embedding_size", "hidden_size", "attention_size", "match_features", "span_continuation")
 
 
 def starting_point(
     recipe: Recipe, data: PreparedData, init_from: str | None
 ) -> tuple[PGChatModel, PGChatProcessor]:
     for name in recipe.model:
-        if name not in _MODEL_SETTINGS:
+        if name not in MODEL_SETTINGS:
             raise ValueError(
-                f"the recipe's `model` has no setting {name!r}; it takes {', '.join(_MODEL_SETTINGS)}"
+                f"the recipe's `model` has no setting {name!r}; it takes {', '.join(MODEL_SETTINGS)}"
             )
     torch.manual_seed(recipe.training.seed)
     return _new_model(recipe, data) if init_from is None else _trained_model(recipe, data, init_from)
@@ -61,6 +61,8 @@ def _trained_model(recipe: Recipe, data: PreparedData, source: str) -> tuple[PGC
                 f"the recipe's {name} is {value}, but {source} has {getattr(chat.model.config, name)}"
             )
     model, chat.processor.tokenizer = with_new_words(chat.model, chat.processor.tokenizer, data)
+    if recipe.choice != ChoiceSettings():
+        chat.processor.candidates = recipe.choice.candidates
     if recipe.generation:
         # `combine` passes over unknown names, which storing must see in order to refuse them.
         model.store_decoding_settings(
