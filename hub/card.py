@@ -68,6 +68,8 @@ def model_card(
     return ModelCard.from_template(
         data,
         str(TEMPLATES / "model.md"),
+        model_name=data.model_name,
+        results=data.eval_results,
         repo=repo,
         parameters=chat.model.num_parameters(),
         sample=_USAGE_SAMPLE,

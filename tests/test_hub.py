@@ -3,6 +3,7 @@ import re
 import shutil
 import threading
 from importlib.metadata import version
+from pathlib import Path
 
 import huggingface_hub
 import pytest
@@ -19,12 +20,21 @@ from pgchat.training.checkpoints import read_progress
 
 SAMPLES = list(copy_task(5, 3))
 SEARCH = {"num_beams": 6, "num_clusters": 3, "num_return_sequences": 3, "max_new_tokens": 6}
+EVERY_OPTION = """
+data: {retrieval: latest_turn}
+model: {embedding_size: 16, hidden_size: 8, attention_size: 8, match_features: true, span_continuation: true}
+training: {batch_size: 32, learning_rate: 0.05, max_steps: 12, saved_dtype: float16}
+generation: {num_beams: 6, num_clusters: 2, min_new_tokens: 3, max_new_tokens: 8}
+choice: {candidates: faithful}
+"""
 PROMPT = [[5, 6, 7]]
+OPTIONS_STORED = {"retrieval": "latest_turn", "with_cues": True, "candidates": "faithful"}
 COMMON = f"""
-import json, re, torch
+import json, os, re, torch
 from transformers import AutoModel, AutoModelForCausalLM, AutoModelForSeq2SeqLM
 from transformers import AutoProcessor, AutoTokenizer, pipeline
 samples, found, trusted = {SAMPLES!r}, {{}}, {{"trust_remote_code": True}}
+MANUAL = {str(Path(__file__).parents[1] / "docs" / "hub.md")!r}
 
 def piped(repo):
     return pipeline("grounded-chat", model=repo, **trusted)
@@ -52,9 +62,14 @@ processor.save_pretrained("parts")
 found["saved in parts"] = piped("parts")(samples)
 assert AutoTokenizer.from_pretrained("parts", **trusted)("Welcome, Zyxqor!")["input_ids"] == found["ids"]
 
+found["matching"] = piped("matching")(samples)
+
 sys.path.insert(0, "exported")
 from handler import EndpointHandler
 found["handler"] = EndpointHandler("exported")({"inputs": samples})
+os.symlink("exported", "my-bot")
+exec(re.search("```python(.*?)```", open(MANUAL).read(), re.S)[1], example := {})
+found["manual"] = [example["sample"], example["result"]]
 example = {}
 exec(re.search("```python(.*?)```", open("exported/README.md").read(), re.S)[1], example)
 found["card"] = example["result"]["reply"]
@@ -70,7 +85,8 @@ found["pushed search"] = searched("gpt2", "owner/search")
 chat.push_to_hub("owner/again")
 found["pushed again"] = piped("owner/again")(samples)
 
-del sys.modules["pgchat"]
+import site
+site.main()  # as if pgchat were installed now
 from pgchat import load_pipeline
 from pgchat.cli.main import main
 chat = load_pipeline("owner/model")
@@ -87,8 +103,12 @@ def pgchat(*arguments):
 
 @pytest.fixture(scope="module")
 def desk(tiny_checkpoint, tmp_path_factory):
-    """A training run with a filter that changes its replies, its exports, and a tiny GPT-2."""
+    """A run with a filter that changes its replies, its exports, a run with every option, a tiny GPT-2."""
     desk = tmp_path_factory.mktemp("desk")
+    (desk / "options.yaml").write_text(EVERY_OPTION)
+    recipe, samples = ["--recipe", desk / "options.yaml"], write_jsonl(desk / "few.jsonl", copy_task(1, 100))
+    assert pgchat("prepare", "files", samples, *recipe, "--out", desk / "data", "--num-proc", 1) == 0
+    assert pgchat("train", *recipe, "--data", desk / "data", "--out", desk / "matching") == 0
     run = shutil.copytree(tiny_checkpoint, desk / "run")
     validation = write_jsonl(run / "validation.jsonl", copy_task(3, 20))
     assert pgchat("fit-filter", validation, "--model", run, "--rule", "threshold", "--threshold=-99") == 0
@@ -125,7 +145,8 @@ def found(desk, hub):
     assert pgchat("push", "owner/model", "--model", desk / "run") == 0
     assert pgchat("push", "owner/search", "--custom-generate", "--public") == 0
     settings = {"HF_ENDPOINT": hub.url, "HF_TOKEN": TOKEN, "HF_HUB_DISABLE_XET": "1"}
-    return stranger.run(COMMON + OFFLINE + THEN_ONLINE, desk / "caches", desk, **settings)
+    requirements = desk / "exported" / "requirements.txt"
+    return stranger.run(COMMON + OFFLINE + THEN_ONLINE, requirements, desk / "caches", desk, **settings)
 
 
 @pytest.fixture(scope="module")
@@ -147,6 +168,12 @@ def test_a_run_replies_the_same_offline_and_without_pgchat(found, expected, way)
     assert found[way] == expected
 
 
+def test_a_run_with_match_features_replies_the_same_without_pgchat(desk, found):
+    chat = load_pipeline(desk / "matching", device="cpu")
+    assert chat.processor.to_dict().items() >= OPTIONS_STORED.items()
+    assert found["matching"] == chat(SAMPLES)
+
+
 def test_the_tokenizer_loads_without_pgchat(found, tiny_chat):
     assert found["ids"] == tiny_chat.tokenizer("Welcome, Zyxqor!")["input_ids"]
 
@@ -157,6 +184,11 @@ def test_the_endpoint_handler_gives_whole_results_without_the_request(found, exp
     assert [request | result for request, result in zip(requests, found["handler"], strict=True)] == expected
 
 
+def test_the_manual_s_example_gives_the_package_s_reply(desk, found):
+    sample, result = found["manual"]
+    assert sample | result == load_pipeline(desk / "run", device="cpu")(sample)
+
+
 def test_the_exported_search_is_the_package_s(found, expected_search):
     assert found["search"] == found["pushed search"] == expected_search
 
@@ -165,6 +197,7 @@ def test_the_card_has_the_run_s_settings_results_and_replies(desk, found):
     card, chat = ModelCard.load(desk / "exported" / "README.md"), load_pipeline(desk / "run", device="cpu")
     assert f'print(result["reply"])  # {found["card"]}\n' in card.text
     assert "learning_rate: 0.02" in card.text and "rule: threshold" in card.text
+    assert "# exported\n" in card.text and "| keys | test | bleu4 | 0.25 |" in card.text
     assert card.data.license == "mit"
     assert {
         (r.dataset_name, r.dataset_split, r.metric_type, r.metric_value) for r in card.data.eval_results
@@ -195,7 +228,7 @@ def test_an_edited_card_survives_and_settings_given_as_flags_are_stored(desk, tm
 
 def test_requirements_name_what_the_code_imports(desk):
     lines = (desk / "exported" / "requirements.txt").read_text().split()
-    assert {f"{name}=={version(name)}" for name in ("kenlm", "scikit-learn", "transformers")} <= set(lines)
+    assert {f"{name}=={version(name)}" for name in ("kenlm", "nltk", "transformers")} <= set(lines)
     assert not re.search(r"pgchat|gradio|datasets|\+", " ".join(lines))
     search = (desk / "search" / "custom_generate" / "requirements.txt").read_text()
     assert re.findall(r"(.+)>=", search) == ["torch", "transformers"]
@@ -207,11 +240,8 @@ def test_a_pushed_repo_replies_the_same(found, expected, way):
 
 
 def test_a_push_is_private_and_holds_only_the_model(desk, hub, found):
-    assert [hub.repos[f"owner/{name}"].is_private for name in ("model", "again", "search")] == [
-        True,
-        True,
-        False,
-    ]
+    private = [hub.repos[f"owner/{name}"].is_private for name in ("model", "again", "search")]
+    assert private == [True, True, False]
     files = hub.repos["owner/model"].files
     others = "README.md requirements.txt model.safetensors vocab.txt dull_replies.arpa".split()
     assert {name for name in files if not name.endswith((".py", ".json"))} == set(others)
