@@ -4,13 +4,16 @@ VENV ?= .venv
 BIN := $(VENV)/bin
 DOCUMENT ?= examples/lighthouse.txt
 
-.PHONY: chat serve test lint install
+.PHONY: chat serve screenshot test lint install
 
 chat: install
 	@$(BIN)/pgchat chat --document "$(DOCUMENT)"
 
 serve: install
 	@$(BIN)/pgchat serve --document "$(DOCUMENT)"
+
+screenshot: install
+	$(BIN)/python benchmarks/screenshot.py
 
 test: install
 	$(BIN)/pytest

@@ -53,7 +53,7 @@ _SHOW_FIRST_MARK = """() => setTimeout(() => {
 # Every minute, uploads older than a minute go. Equal files share one copy, so none can go at once.
 _UPLOAD_SWEEP = (60, 60)
 # Gradio keeps a record of each visitor's page. Nothing here reads it, so a few will do.
-_PAGES_KEPT = 32
+_PAGES_KEPT = 8
 
 
 # New values, by component.
@@ -117,19 +117,23 @@ class _Page:
 
     def _connect(self) -> None:
         chat = [self.turns, self.said, self.marked, self.facts, self.plain, self.clustered, self.refusal]
+        # Gradio's queue keeps a record of each event, and the handler makes its callers take turns anyway.
         self.message.submit(
             self.say,
             [self.document, self.turns, self.message],
             [*chat, self.message, self.document_tabs],
+            queue=False,
             show_progress_on=self.message,
         ).then(None, js=_SHOW_FIRST_MARK)
-        self.start_again.click(self.restart, None, chat, show_progress="hidden")
+        self.start_again.click(self.restart, None, chat, queue=False, show_progress="hidden")
+        # Uploads do queue, as PDFium reads one file at a time.
         self.upload.upload(self.read, self.upload, [*chat, self.document], show_progress_on=self.document)
         gr.on(
             [self.comparing.select, self.beams.change, self.clusters.change],
             self.compare,
             [self.document, self.turns, self.beams, self.clusters],
             [self.plain, self.clustered, self.refusal],
+            queue=False,
             trigger_mode="always_last",
             show_progress_on=self.clustered,
         )
@@ -142,7 +146,7 @@ class _Page:
             result = self.handler({"inputs": _sample(document, turns)})
         except ValueError as error:
             return {self.refusal: note_html(str(error))}
-        turns.append({"spans": result["spans"], "grounded": result.get("grounded")})
+        turns.append({"spans": result["spans"], "grounded": result["grounded"]})
         return self.restart() | {
             self.turns: turns,
             self.said: conversation_html(turns),

@@ -28,6 +28,7 @@ _PARAMETERS: dict[str, tuple[type, float]] = {
     "top_p": (float, 1),
     "temperature": (float, 100),
     "do_sample": (bool, math.inf),
+    "early_stopping": (bool, math.inf),
     "with_candidates": (bool, math.inf),
     "candidate_pool": (str, math.inf),
     "dull_filter": (str, math.inf),

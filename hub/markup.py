@@ -21,7 +21,7 @@ def conversation_html(turns: Sequence[Turn]) -> str:
 
 
 def reply_html(turn: Turn) -> str:
-    aside = note_html("This reply takes nothing from the document.") if turn.get("grounded") is False else ""
+    aside = "" if turn["grounded"] else note_html("This reply takes nothing from the document.")
     return _box("turn model", _box("said", _spans(turn["spans"])) + aside)
 
 

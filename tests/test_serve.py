@@ -1,13 +1,16 @@
 import gc
 import json
 import re
+import shlex
 import shutil
 import socket
+import subprocess
 import sys
 import threading
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from http.client import HTTPConnection
+from pathlib import Path
 from queue import Queue
 from urllib.parse import urlsplit
 
@@ -96,11 +99,15 @@ def visit(browser, address):
 
 def ask(address, request, method="POST", path="/reply"):
     with closing(HTTPConnection(urlsplit(address).netloc, timeout=120)) as connection:
-        connection.request(
-            method, path, request if isinstance(request, bytes | None) else json.dumps(request)
-        )
+        body = request if isinstance(request, bytes | None) else json.dumps(request)
+        connection.request(method, path, body, {"Content-Type": "application/json"})
         response = connection.getresponse()
         return response.status, json.loads(response.read())
+
+
+def live_blocks():
+    gc.collect()
+    return sys.getallocatedblocks()
 
 
 def say(page, text):
@@ -128,6 +135,18 @@ def test_json_requests_get_the_pipeline_s_results(address, chat):
     assert (status, SAMPLE | result) == (200, chat(SAMPLE))
     _, results = ask(address, {"inputs": [SAMPLE] * 2, "parameters": {"max_new_tokens": 1, "num_beams": 1}})
     assert [result["reply"] for result in results] == ["Welcome"] * 2
+
+
+def test_the_manual_s_curl_line_gets_a_result(address, chat):
+    if not shutil.which("curl"):
+        pytest.skip("needs `curl` on PATH")
+    manual = (Path(__file__).parents[1] / "docs" / "demo.md").read_text()
+    line = re.search(r"^curl .*?(?=\n```)", manual, re.S | re.M)[0].replace("http://127.0.0.1:7860", address)
+    command = shlex.split(line.replace("\\\n", ""))
+    result = json.loads(subprocess.check_output([*command, "--noproxy", "*"]))
+    request = json.loads(command[-1])
+    assert request["inputs"] | result == chat(request["inputs"], **request["parameters"])
+    assert result.keys() == {"reply", "grounded", "facts", "spans"}
 
 
 @pytest.mark.parametrize(
@@ -190,12 +209,26 @@ def test_memory_stays_flat_over_a_thousand_turns(address):
         for start in range(0, len(samples), 10):
             request = {"inputs": samples[start : start + 10], "parameters": {"max_new_tokens": 2}}
             assert ask(address, request)[0] == 200
-        gc.collect()
-        return sys.getallocatedblocks()
+        return live_blocks()
 
     before = blocks_after(rows)
     # Keeping anything at all for each turn would take a block or more.
     assert blocks_after(turns[:1000]) - before < 1000
+
+
+def test_the_page_keeps_only_its_last_visitors_and_no_record_of_turns(address):
+    def blocks_after(visitors):
+        for visitor in visitors:
+            request = {"data": [SAMPLE["document"], [], SAMPLE["history"][0]], "session_hash": f"v{visitor}"}
+            status, answer = ask(address, request, path="/gradio_api/run/say")
+            assert status == 200 and "McWhirr" in answer["data"][1]
+        return live_blocks()
+
+    before = blocks_after(range(12))
+    # A visitor's page takes thousands of blocks.
+    assert blocks_after(range(12, 24)) - before < 1000
+    events = ask(address, None, "GET", "/config")[1]["dependencies"]
+    assert [event["api_name"] for event in events if event["backend_fn"] and event["queue"]] == ["read"]
 
 
 def test_candidates_are_grouped_and_those_passed_over_are_marked(chat):
@@ -218,11 +251,6 @@ def test_words_copied_twice_are_marked_once():
     assert ("".join(marks), re.sub(r"<.*?>", "", page)) == ("a&lt;b c", "a&lt;b cd")
 
 
-def test_a_reply_that_takes_nothing_from_the_document_says_so():
-    assert "nothing from the document" in markup.reply_html({"spans": [], "grounded": False})
-    assert "nothing from the document" not in markup.reply_html({"spans": [], "grounded": True})
-
-
 def test_two_visitors_chat_in_a_browser(visit, chat, tmp_path):
     first = visit()
     first.get_by_label("Paste a document").fill(SAMPLE["document"])
@@ -234,6 +262,7 @@ def test_two_visitors_chat_in_a_browser(visit, chat, tmp_path):
     expect(first.locator("#marked mark").first).to_be_visible()
     assert set(texts(first, "#marked mark")) == set(copied(result, "document"))
     assert texts(first, "#facts li") == result["facts"]
+    assert result["grounded"] and texts(first, "#said .note") == []
 
     second, document = visit(), f"The key is in Tavirush. {MARKUP}"
     expect(second.get_by_label("Paste a document")).to_have_value(re.compile("Lighthouse"))
@@ -262,12 +291,18 @@ def test_two_visitors_chat_in_a_browser(visit, chat, tmp_path):
     assert first.locator("#clustered .filtered").count() > 0
     assert "Tavirush" not in first.content()
 
+    second.get_by_role("button", name="Start again").click()
+    expect(second.locator("#said .turn")).to_have_count(0)
+    second.get_by_role("tab", name="Document").click()
+    second.get_by_label("Paste a document").fill("")
+    say(second, "Hello, I am Bob.")
+    assert texts(second, "#said .note") == ["This reply takes nothing from the document."]
+
 
 def test_an_exported_space_serves_without_pgchat(checkpoint, chat, tmp_path):
     assert main(["export", str(tmp_path / "space"), "--space", "--model", str(checkpoint)]) == 0
-    assert "gradio==" in (tmp_path / "space" / "requirements.txt").read_text()
-    code = "import runpy; runpy.run_path('app.py')"
-    with stranger.start(code, tmp_path / "caches", tmp_path / "space", GRADIO_SERVER_PORT="0") as process:
+    code, space = "import runpy; runpy.run_path('app.py')", tmp_path / "space"
+    with stranger.start(code, space / "requirements.txt", tmp_path, space, GRADIO_SERVER_PORT="0") as process:
         try:
             address = process.stdout.readline().strip()
             assert address.startswith("http://127.0.0.1:")
