@@ -5,7 +5,7 @@ from typing import NamedTuple
 import torch
 from torch import Tensor, nn
 
-HISTORY_FLAGS, FACT_FLAGS = 4, 5
+HISTORY_FLAGS, FACT_FLAGS = 5, 5
 HISTORY_SCORES, FACT_SCORES = 8, 12
 
 # Unrelated words' vectors reach about this cosine.
@@ -89,7 +89,14 @@ def match(
         nearest,
         weights[..., None],
     )
-    history_flags = [same.any(2), (held * is_best).amax(2) > 0, latest, history.capital > 0]
+    history_flags = [
+        same.any(2),
+        (held * is_best).amax(2) > 0,
+        latest,
+        history.capital > 0,
+        # Words are generated from the history alone, which could not otherwise tell that it is small talk.
+        ~pairs.any(2),
+    ]
     fact_flags = [
         (same & latest[..., None]).any(1),
         ((alike > _ALIKE) & (asked.mT > 0.4)).any(1),

@@ -62,7 +62,7 @@ def features(history, facts):
         flags = [found(word, facts, same), found(word, in_best, same), word.passage == 0, word.capital]
         covered = [best_exact, best_near, mass(asked, facts), mass(asked, facts, alike)]
         sizes = [min(best_exact, 3), min(mass(asked), 6) / 3, found(word, facts, alike), word.weight / 80]
-        return flags, [part / whole for part in covered] + sizes
+        return [*flags, not facts], [part / whole for part in covered] + sizes
 
     def of_fact(place, word):
         n = word.passage
