@@ -34,13 +34,12 @@ def run(args: argparse.Namespace) -> None:
     if args.out.is_dir() or args.out.suffix.lower() in (".csv", ".gz", ".json", ".parquet", ".tsv", ".xlsx"):
         raise ValueError(f"--out {args.out} must name a plain {'text' if args.submission else '.jsonl'} file")
 
-    from accelerate import PartialState
+    from ..data_scripts.replying import launched_processes, write_replies
 
-    from ..data_scripts.replying import write_replies
-
-    processes = PartialState()
+    processes = launched_processes()
     if processes.num_processes > 1:
         args.device = args.device or processes.device
     chat = pipeline_from(args)
     options = {"batch_size": args.batch_size, "seed": args.seed, "score_response": args.perplexity}
     write_replies(chat, args.samples, args.out, args.submission, columns_from(args), **options)
+    processes.destroy_process_group()

@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from accelerate import PartialState
-from accelerate.utils import broadcast_object_list, gather_object
+from accelerate.utils import broadcast_object_list, gather_object, parse_flag_from_env
 from tqdm import tqdm
 from transformers import set_seed
 
@@ -24,6 +24,11 @@ from .sample_files import Sample, read_samples
 # Results are saved after each round: this many batches, or rows if that is more, for each process.
 _BATCHES_PER_ROUND = 8
 _ROWS_PER_ROUND = 64
+
+
+def launched_processes() -> PartialState:
+    """Unlike `Accelerator`, `PartialState` ignores this variable, and CPU processes would each work alone."""
+    return PartialState(cpu=parse_flag_from_env("ACCELERATE_USE_CPU"))
 
 
 def write_replies(
@@ -42,7 +47,7 @@ def write_replies(
     """
     refuse_to_overwrite(out)
     digests = _survey(samples, columns, convos)
-    processes = PartialState()
+    processes = launched_processes()
     batch_size = batch_size or chat.default_batch_size()
     round_size = max(_ROWS_PER_ROUND, _BATCHES_PER_ROUND * batch_size) * processes.num_processes
     with ExitStack() as stack:

@@ -1,26 +1,23 @@
-"""Training under kills, signals and a full disk. Runs are forked, which spares each its imports."""
+"""Training under kills, signals and a full disk."""
 
-import multiprocessing
 import os
 import random
 import shutil
 import signal
-import socket
-import sys
-from itertools import count
 from pathlib import Path
 
 import pytest
 import safetensors.torch
 import torch
 from accelerate.state import AcceleratorState
+from forking import before_call, kill, linux_only, run_forked
 from toys import file_size_limit
 
 from pgchat import load_pipeline
 from pgchat.cli.main import main
 from pgchat.training import loop
 
-pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="forking with torch loaded is safe on Linux")
+pytestmark = linux_only
 
 FLAGS = ["--max-steps", 8, "--eval-steps", 3]
 
@@ -29,54 +26,6 @@ FLAGS = ["--max-steps", 8, "--eval-steps", 3]
 def fresh_accelerator():
     yield
     AcceleratorState._reset_state(reset_partial_state=True)
-
-
-def run_forked(command, processes=1, prepare=lambda: None):
-    """The main process's exit status, after it has called `prepare`. The others go down with it."""
-    with socket.socket() as probe:
-        probe.bind(("127.0.0.1", 0))
-        port = probe.getsockname()[1]
-
-    def work(rank):
-        os.setpgrp()
-        AcceleratorState._reset_state(reset_partial_state=True)
-        os.environ["ACCELERATE_USE_CPU"] = "true"
-        if processes > 1:
-            place = dict.fromkeys(["RANK", "LOCAL_RANK"], rank) | {"WORLD_SIZE": processes}
-            network = {"MASTER_ADDR": "127.0.0.1", "MASTER_PORT": port, "GLOO_SOCKET_IFNAME": "lo"}
-            os.environ.update({name: str(value) for name, value in (place | network).items()})
-        if rank == 0:
-            prepare()
-        sys.exit(main(command))
-
-    workers = [multiprocessing.get_context("fork").Process(target=work, args=[n]) for n in range(processes)]
-    for worker in workers:
-        worker.start()
-    workers[0].join(120)
-    for worker in workers:
-        worker.kill()
-        worker.join()
-    return workers[0].exitcode
-
-
-def before_call(number, action, *targets):
-    """Run `action` ahead of call `number`, counting the calls of all these (owner, name) together."""
-    calls = count(1)
-
-    def wrapped(function):
-        def call(*arguments, **options):
-            if next(calls) == number:
-                action()
-            return function(*arguments, **options)
-
-        return call
-
-    for owner, name in targets:
-        setattr(owner, name, wrapped(getattr(owner, name)))
-
-
-def kill():
-    os.kill(os.getpid(), signal.SIGKILL)
 
 
 def outcome(run):
@@ -123,6 +72,14 @@ def test_a_signal_to_the_whole_group_saves_first(train_command, unbroken, tmp_pa
     assert loop.read_progress(tmp_path).step == 2
     assert main(train_command(tmp_path, *FLAGS, "--resume")) == 0
     assert outcome(tmp_path) == outcome(unbroken)
+
+
+def test_a_signal_to_one_process_of_two_stops_both_at_the_same_step(train_command, tmp_path):
+    def prepare():
+        before_call(2, lambda: os.kill(os.getpid(), signal.SIGTERM), (loop, "update"))
+
+    assert run_forked(train_command(tmp_path, *FLAGS), 2, prepare, prepared_rank=1) == 130
+    assert loop.read_progress(tmp_path).step == 2
 
 
 @pytest.mark.parametrize("saver", ["save_best", "save_state"])

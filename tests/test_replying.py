@@ -2,9 +2,11 @@
 
 import json
 import shutil
+import signal
 
 import pytest
 from filelock import FileLock
+from forking import before_call, kill, linux_only, run_forked
 from toys import copy_task, file_size_limit, read_jsonl, write_jsonl
 
 from pgchat.cli.main import main
@@ -52,6 +54,19 @@ def test_an_interrupted_run_continues_and_ends_as_an_unbroken_one(generate, tmp_
     assert generate(*flags) == (0, list(range(8, 21)))
     assert (tmp_path / "out.jsonl").read_bytes() == (tmp_path / "whole.jsonl").read_bytes()
     assert {path.name for path in tmp_path.iterdir()} == {"in.jsonl", "out.jsonl", "whole.jsonl"}
+
+
+@linux_only
+def test_a_killed_run_continues_on_any_number_of_processes(generate, tiny_checkpoint, tiny_chat, tmp_path):
+    rows = list(copy_task(4, 45))
+    write_jsonl(tmp_path / "in.jsonl", rows)
+    command = ["generate", "in.jsonl", "--model", str(tiny_checkpoint), "--out", "out.jsonl"]
+    for processes, saved in ((1, 8), (2, 16)):
+        status = run_forked(command, processes, lambda: before_call(2, kill, (Journal, "append")))
+        assert status == -signal.SIGKILL
+        assert len(read_jsonl(tmp_path / "out.jsonl.partial/rows.jsonl")) == saved
+    assert run_forked(command, 2) == 0
+    assert read_jsonl(tmp_path / "out.jsonl") == tiny_chat(rows)
 
 
 def test_a_full_disk_loses_no_finished_row(generate, tiny_chat, tmp_path, capsys):
