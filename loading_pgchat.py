@@ -10,16 +10,19 @@ from huggingface_hub.errors import StrictDataclassError
 from safetensors import SafetensorError
 from transformers import AutoConfig, AutoModel, AutoModelForSeq2SeqLM, AutoProcessor, AutoTokenizer
 from transformers.pipelines import PIPELINE_REGISTRY
-from transformers.utils import CONFIG_NAME, GENERATION_CONFIG_NAME, cached_file, logging
+from transformers.tokenization_utils_base import TOKENIZER_CONFIG_FILE
+from transformers.utils import CONFIG_NAME, GENERATION_CONFIG_NAME, PROCESSOR_NAME, cached_file, logging
 
 from .configuration_pgchat import PGChatConfig
 from .modeling_pgchat import PGChatModel
 from .pipeline_pgchat import TASK, GroundedChatPipeline
-from .processing_pgchat import PGChatProcessor
+from .processing_pgchat import IDF_NAME, PGChatProcessor
+from .reading_pgchat import located
 from .tokenization_pgchat import PGChatTokenizer
 
 BUNDLED_MODEL = Path(__file__).parent / "pretrained"
-_DAMAGE = (SafetensorError, StrictDataclassError, json.JSONDecodeError, UnicodeError, KeyError, TypeError)
+_JSON_FILES = (CONFIG_NAME, GENERATION_CONFIG_NAME, PROCESSOR_NAME, TOKENIZER_CONFIG_FILE, IDF_NAME)
+_DAMAGE = (SafetensorError, StrictDataclassError, UnicodeError, KeyError, TypeError)
 
 AutoConfig.register(PGChatConfig.model_type, PGChatConfig, exist_ok=True)
 AutoModel.register(PGChatConfig, PGChatModel, exist_ok=True)
@@ -40,8 +43,8 @@ def load_pipeline(
     """
     source = str(BUNDLED_MODEL if model is None else model)
     _check_source(model or BUNDLED_MODEL)
+    _check_files(source, revision)
     try:
-        _check_settings_files(source, revision)
         processor = PGChatProcessor.from_pretrained(source, revision=revision)
         network = _load_model(source, revision, dtype)
     except _DAMAGE as error:
@@ -63,13 +66,15 @@ def fingerprint(model: PGChatModel, processor: PGChatProcessor) -> str:
     return digest.hexdigest()
 
 
-def _check_settings_files(source: str, revision: str | None) -> None:
-    """Where one of these is missing or unreadable, transformers would go on with its defaults."""
-    for name in (CONFIG_NAME, GENERATION_CONFIG_NAME):
+def _check_files(source: str, revision: str | None) -> None:
+    """Where a file of settings is missing or unreadable, transformers would go on with its defaults."""
+    for name in (*_JSON_FILES, *PGChatTokenizer.vocab_files_names.values()):
         path = cached_file(source, name, revision=revision, _raise_exceptions_for_missing_entries=False)
         if path is None:
             raise FileNotFoundError(f"{source} is not a whole checkpoint: it has no {name}")
-        json.loads(Path(path).read_bytes())
+        if name in _JSON_FILES:
+            with located(f"the checkpoint {source} is damaged: {name}"):
+                json.loads(Path(path).read_bytes())
 
 
 def _load_model(source: str, revision: str | None, dtype: Any) -> PGChatModel:

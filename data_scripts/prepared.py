@@ -24,6 +24,7 @@ from pyarrow.parquet import read_metadata
 from tqdm import tqdm
 
 from ..processing_pgchat import PGChatProcessor
+from ..reading_pgchat import located
 from ..recipe_pgchat import DataSettings
 from ..retrieval.idf import IdfTable
 from ..storage_pgchat import check_format, refuse_to_overwrite, staged
@@ -68,12 +69,18 @@ class PreparedData:
         if not (folder / _MANIFEST).is_file():
             raise FileNotFoundError(f"{folder} has no {_MANIFEST}; make the folder with `pgchat prepare`")
         self.folder = folder
-        self.manifest = json.loads((folder / _MANIFEST).read_bytes())
+        with located(f"{folder / _MANIFEST} is damaged"):
+            self.manifest = json.loads((folder / _MANIFEST).read_bytes())
         check_format(self.manifest["format_version"], FORMAT_VERSION, str(folder))
 
     def files(self, split: str) -> list[Path]:
         if not (files := sorted(self.folder.glob(f"data/{split}-*.parquet"))):
             raise ValueError(f"{self.folder} has no {split} rows")
+        for file in files:
+            if not file.stem.endswith(f"-of-{len(files):05}"):
+                raise ValueError(f"{file} is not one of {len(files)} {split} file(s); is another missing?")
+            with located(f"{file} is damaged"):
+                read_metadata(file)
         return files
 
     def split(self, split: str, cache: Path) -> datasets.Dataset:
@@ -81,11 +88,15 @@ class PreparedData:
             return datasets.Dataset.from_parquet(list(map(str, self.files(split))), cache_dir=str(cache))
 
     def processor(self) -> PGChatProcessor:
-        return PGChatProcessor.from_pretrained(self.folder / "processor")
+        with located(self.folder / "processor"):
+            return PGChatProcessor.from_pretrained(self.folder / "processor")
 
     def vectors(self) -> dict[str, np.ndarray] | None:
         path = self.folder / _VECTORS
-        return safetensors.numpy.load_file(path) if self.manifest["pretrained_vectors"] else None
+        try:
+            return safetensors.numpy.load_file(path) if self.manifest["pretrained_vectors"] else None
+        except safetensors.SafetensorError as error:
+            raise ValueError(f"{path} is damaged: {error}") from error
 
 
 def _count_words(corpus: Corpus, shards: list[Any], settings: DataSettings, processes: int) -> WordCounts:

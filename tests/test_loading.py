@@ -19,10 +19,12 @@ def edit(path, **values):
     path.write_text(json.dumps(json.loads(path.read_bytes()) | values))
 
 
-@pytest.mark.parametrize("name", ["config.json", "generation_config.json", "processor_config.json"])
+@pytest.mark.parametrize(
+    "name", ["config.json", "generation_config.json", "processor_config.json", "tokenizer_config.json"]
+)
 def test_settings_that_are_cut_off_or_missing_never_give_way_to_defaults(folder, name):
     os.truncate(folder / name, 20)
-    with pytest.raises(ValueError, match="model is damaged"):
+    with pytest.raises(ValueError, match=f"model is damaged: {name}"):
         load_pipeline(folder)
     (folder / name).unlink()
     with pytest.raises(OSError, match=name):

@@ -1,10 +1,12 @@
 import json
 import os
 import random
+import shutil
 
 import datasets
 import pytest
 
+from pgchat.cli.main import main
 from pgchat.data_scripts.prepared import PreparedData, prepare
 from pgchat.data_scripts.user_files import UserFiles
 from pgchat.recipe_pgchat import DataSettings
@@ -103,3 +105,21 @@ def test_refusals(corpus, tmp_path):
     (tmp_path / "prepared.json").write_text('{"format_version": 99}')
     with pytest.raises(ValueError, match="upgrade pgchat"):
         PreparedData(tmp_path)
+
+
+@pytest.mark.parametrize(
+    "name", ["prepared.json", "processor/idf.json", "data/validation-00000-of-00001.parquet"]
+)
+def test_a_damaged_folder_is_named_before_a_run_begins(workspace, train_command, tmp_path, capsys, name):
+    data = shutil.copytree(workspace / "data", tmp_path / "data")
+    os.truncate(data / name, 50)
+    assert main(train_command(tmp_path / "run", "--data", data)) == 1
+    assert str(data / name.removesuffix("/idf.json")) in capsys.readouterr().err
+    assert not (tmp_path / "run").exists()
+
+
+def test_a_missing_file_of_rows_is_noticed(workspace, tmp_path):
+    data = shutil.copytree(workspace / "data", tmp_path / "data")
+    next(data.glob("data/train-*")).rename(data / "data/train-00001-of-00002.parquet")
+    with pytest.raises(ValueError, match="is another missing"):
+        PreparedData(data).files("train")
