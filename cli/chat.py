@@ -11,6 +11,7 @@ from ..retrieval.documents import STANDARD_INPUT, read_document
 from .options import add_model_options, pipeline_from
 
 _STYLES = {"generated": "", "history": "cyan", "document": "green"}
+_NOT_GROUNDED = "(This reply takes nothing from the document.)"
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -37,12 +38,12 @@ def run(args: argparse.Namespace) -> None:
     document = texts if len(texts) > 1 else "".join(texts)
     chat = pipeline_from(args)
     interactive = args.say is None and sys.stdin.isatty()
+    # Standard output holds replies only, so that a script can read it.
+    console, notes = Console(soft_wrap=True), Console(stderr=True, highlight=False)
     if interactive:
-        legend = (
+        notes.print(
             "Words come from [green]the document[/], [cyan]the conversation[/] or the model. Ctrl-D quits."
         )
-        Console(stderr=True).print(legend)
-    console = Console(soft_wrap=True)
     history: list[str] = []
     for turn in _turns(interactive) if args.say is None else [args.say]:
         history.append(turn)
@@ -52,6 +53,8 @@ def run(args: argparse.Namespace) -> None:
         else:
             spans = [(span["text"], _STYLES[span["source"]]) for span in result["spans"]]
             console.print(Text.assemble(("bot> " if interactive else "", "bold"), *spans))
+            if args.document and not result["grounded"]:
+                notes.print(_NOT_GROUNDED, style="dim")
         history.append(result["reply"])
 
 

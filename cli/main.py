@@ -2,7 +2,9 @@
 
 import argparse
 import io
+import logging
 import os
+import re
 import sys
 from collections.abc import Sequence
 from importlib import import_module
@@ -19,6 +21,8 @@ COMMANDS = (
     "export",
     "push",
 )
+# On a CPU, torch raises a plain RuntimeError.
+_OUT_OF_MEMORY = re.compile("MemoryError|can't allocate memory")
 
 
 def build_parser() -> argparse.ArgumentParser:
@@ -38,6 +42,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     os.environ.setdefault("HF_HUB_DISABLE_PROGRESS_BARS", "1")
     if not sys.stderr.isatty():
         os.environ.setdefault("HF_DATASETS_DISABLE_PROGRESS_BARS", "1")
+    logging.getLogger("bs4.dammit").setLevel(logging.ERROR)  # it warns of each file that is then refused
     if isinstance(sys.stdout, io.TextIOWrapper):  # a reply may copy a letter that the terminal lacks
         sys.stdout.reconfigure(errors="replace")
     try:
@@ -47,6 +52,11 @@ def main(argv: Sequence[str] | None = None) -> int:
         return 141
     except (OSError, ValueError) as error:
         print(f"pgchat {args.command}: {_one_line(error)}", file=sys.stderr)
+        return 1
+    except (MemoryError, RuntimeError) as error:
+        if not _OUT_OF_MEMORY.search(repr(error)):
+            raise
+        print(f"pgchat {args.command}: out of memory; use fewer beams or a smaller batch", file=sys.stderr)
         return 1
     except KeyboardInterrupt:
         return 130

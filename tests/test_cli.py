@@ -1,5 +1,6 @@
 import io
 import json
+import shutil
 import subprocess
 import sys
 
@@ -26,6 +27,23 @@ def test_help_imports_no_heavy_library():
 def test_say_prints_the_reply_and_nothing_else(chat_command, capsys):
     assert main([*chat_command, "--say", "Hello, I am Zyxqor."]) == 0
     assert capsys.readouterr().out == "Welcome Zyxqor, look in Tavirush.\n"
+
+
+def test_a_reply_that_takes_nothing_from_the_document_says_so(chat_command, tmp_path, capsys):
+    assert main([*chat_command, "--say", "Hello, I am Zyxqor."]) == 0
+    assert "takes nothing" not in capsys.readouterr().err
+    (tmp_path / "notes.txt").write_text("")
+    assert main([*chat_command, "--say", "Hello, I am Zyxqor."]) == 0
+    printed = capsys.readouterr()
+    assert "takes nothing from the document" in printed.err and "takes nothing" not in printed.out
+
+
+def test_generate_writes_whether_each_reply_is_grounded(tiny_checkpoint, tmp_path):
+    documents = ["It belongs to Bob. The key is in Tavirush.", ""]
+    rows = [{"history": "Hello, I am Zyxqor.", "document": text, "grounded": not text} for text in documents]
+    samples, out = write_jsonl(tmp_path / "in.jsonl", rows), tmp_path / "out.jsonl"
+    assert main(["generate", str(samples), "--model", str(tiny_checkpoint), "--out", str(out)]) == 0
+    assert [row["grounded"] for row in read_jsonl(out)] == [True, False]
 
 
 def test_copied_words_are_coloured_by_source(chat_command, capsys, monkeypatch):
@@ -93,12 +111,30 @@ def test_generate_writes_a_dstc7_submission(tiny_checkpoint, tmp_path):
     assert (tmp_path / "out.txt").read_text() == f"h1\t{context}\tWelcome Zyxqor, look in Tavirush.\n"
 
 
+def test_no_command_changes_the_bundled_model(tiny_checkpoint, train_command, tmp_path, monkeypatch, capsys):
+    bundled = shutil.copytree(tiny_checkpoint, tmp_path / "pretrained")
+    (bundled / "state.safetensors").unlink()
+    monkeypatch.setattr("pgchat.training.filter_fitting.BUNDLED_MODEL", bundled)
+    (tmp_path / "link").symlink_to(bundled)
+    samples = write_jsonl(tmp_path / "in.jsonl", copy_task(2, 4))
+    before = {path: path.stat().st_mtime_ns for path in bundled.iterdir()}
+    for command, message in [
+        (["fit-filter", samples, "--model", tmp_path / "link", "--replace"], "never changed"),
+        (train_command(bundled, "--init-from", bundled, "--resume"), "already exists"),
+        (["prepare", "files", samples, "--out", bundled], "already exists"),
+        (["generate", samples, "--out", bundled / "vocab.txt"], "already exists"),
+    ]:
+        assert main(list(map(str, command))) == 1 and message in capsys.readouterr().err
+    assert {path: path.stat().st_mtime_ns for path in bundled.iterdir()} == before
+
+
 @pytest.mark.parametrize(
     ("arguments", "message"),
     [
         ("chat --document missing.txt", "missing.txt"),
         ("chat --model missing", "neither a folder nor a Hub id"),
         ("chat --model MODEL --num-beams 2 --num-clusters 3", "num_clusters (3) cannot exceed"),
+        ("chat --model MODEL --say Hi --num-beams 100000000000000000", "out of memory"),
         ("chat --model MODEL --dull-filter rerank", "has no filter"),
         ("chat --model MODEL --device toaster", "device toaster"),
         ("generate bad.jsonl --model MODEL --out out.jsonl", "bad.jsonl, row 2"),
