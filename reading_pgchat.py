@@ -50,9 +50,10 @@ def decode_text(content: bytes, legacy_encoding: str | None = None) -> str:
     """As a byte-order mark says, or else UTF-8, or else `legacy_encoding`, by default Windows-1252."""
     from bs4 import UnicodeDammit
 
-    text = UnicodeDammit(content, user_encodings=["utf-8", legacy_encoding or "windows-1252"]).unicode_markup
-    if text is None or "\0" in text:
-        raise ValueError("it is binary, not text; save it as UTF-8")
+    decoded = UnicodeDammit(content, user_encodings=["utf-8", legacy_encoding or "windows-1252"])
+    text = decoded.unicode_markup
+    if text is None or "\0" in text or (text and decoded.contains_replacement_characters):
+        raise ValueError("it is binary or in an unknown encoding; save it as UTF-8 text")
     return text
 
 

@@ -95,8 +95,8 @@ def _value(field: str, value: Any, from_table: bool) -> Any:
     if field in _LISTS and (items := _list_in(value)) is not None:
         return items
     if from_table and field in ("history", "references"):
-        if value.startswith(('["', "['", '[{"', "[{'")) and "]" not in value:
-            raise ValueError(f"`{field}` opens a list that does not end; is the cell cut off?")
+        if value.startswith(('["', "['", '[{"', "[{'")):
+            raise ValueError(f"`{field}` opens a list but is not valid JSON; is the cell cut off?")
         return [line.strip() for line in re.split(r"[\r\n]", value) if line.strip()]
     if from_table and field == "response":
         return value or None

@@ -17,6 +17,8 @@ STANDARD_INPUT = "-"
 _LARGEST_FILE = 200 * MB
 _MARKDOWN = (".md", ".markdown")
 _HTML = (".html", ".htm", ".xhtml")
+# Saved terminal output has these, and all but their first character would join the next word.
+_COLOUR_CODE = re.compile(r"\x1b\[[\d;]*m")
 _HTML_OPENING = re.compile(r"\s*(?:<\?xml[^>]*>\s*)?<(?:!doctype html|html)\b", re.IGNORECASE)
 
 
@@ -47,7 +49,7 @@ def extract_text(content: bytes, name: str = "") -> str:
 
 
 def _written_text(content: bytes, suffix: str) -> str:
-    text = decode_text(content).replace("\r\n", "\n").replace("\r", "\n")
+    text = _COLOUR_CODE.sub("", decode_text(content)).replace("\r\n", "\n").replace("\r", "\n")
     check_length(len(text), "the document")
     if text.startswith("{\\rtf"):
         raise ValueError("RTF is not read; save it as DOCX or plain text")

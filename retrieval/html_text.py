@@ -80,8 +80,9 @@ def join_blocks(blocks: Iterable[str]) -> str:
 
 
 def _fills_a_cell(element: html.HtmlElement) -> bool:
-    parent = element.getparent()
-    return parent is not None and parent.tag in ("td", "th") and len(parent) == 1
+    # Not by `len(parent)`, which walks the children, and one cell may hold a whole page.
+    parent, is_alone = element.getparent(), element.getprevious() is None and element.getnext() is None
+    return is_alone and parent is not None and parent.tag in ("td", "th")
 
 
 def _is_furniture(element: html.HtmlElement, page_letters: int) -> bool:

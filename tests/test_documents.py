@@ -13,6 +13,7 @@ import docx
 import pytest
 from docx.oxml import parse_xml
 from docx.oxml.ns import nsdecls
+from toys import pdf_file
 
 from pgchat import reading_pgchat, samples_pgchat
 from pgchat.cli.main import main
@@ -73,26 +74,6 @@ def word_file():
     edited.append(parse_xml(f"<w:del {nsdecls('w')}><w:r><w:delText>there</w:delText></w:r></w:del>"))
     edited.append(parse_xml(f"<w:ins {nsdecls('w')}><w:r><w:t>here.</w:t></w:r></w:ins>"))
     return saved(document)
-
-
-def pdf_file(*pages):
-    """Each page is a list of (height on the page, type size, text)."""
-    font = "<</Font<</F<</Type/Font/Subtype/Type1/BaseFont/Helvetica/Encoding/WinAnsiEncoding>>>>>>"
-    kids = " ".join(f"{3 + 2 * number} 0 R" for number in range(len(pages)))
-    objects = ["<</Type/Catalog/Pages 2 0 R>>", f"<</Type/Pages/Kids[{kids}]/Count {len(pages)}>>"]
-    for lines in pages:
-        stream = "\n".join(f"BT /F {size} Tf 50 {y} Td ({text}) Tj ET" for y, size, text in lines)
-        page = (
-            f"/Type/Page/Parent 2 0 R/MediaBox[0 0 600 800]/Resources{font}/Contents {len(objects) + 2} 0 R"
-        )
-        objects += [f"<<{page}>>", f"<</Length {len(stream)}>>stream\n{stream}\nendstream"]
-    content, places = "%PDF-1.4\n", ""
-    for number, body in enumerate(objects, start=1):
-        places += f"{len(content):010} 00000 n \n"
-        content += f"{number} 0 obj\n{body}\nendobj\n"
-    size = len(objects) + 1
-    ending = f"trailer<</Size {size}/Root 1 0 R>>\nstartxref\n{len(content)}\n%%EOF\n"
-    return f"{content}xref\n0 {size}\n0000000000 65535 f \n{places}{ending}".encode("cp1252")
 
 
 PDF = pdf_file(
@@ -163,6 +144,7 @@ def zipped(name, text):
 REFUSED = [
     ("a.txt", b"\x89PNG\r\n\x1a\n\0\0\0\rIHDR", "binary"),
     ("a.txt.gz", gzip.compress(PROSE.encode())[:-9], "cut off"),
+    ("cut.txt", "Маяк".encode("utf-16")[:-1] + b"\x81\x8d", "unknown encoding"),
     ("a.rtf", b"{\\rtf1 Text}", "RTF"),
     ("a.pdf", PDF[:-200], "cut off"),
     ("a.pdf", b"%PDF-1.4\n%%EOF", "damaged"),
@@ -211,6 +193,7 @@ def test_the_reply_is_the_same_however_the_text_was_saved(say, tmp_path, monkeyp
     forms = [
         textwrap.fill(text, 18).replace("\n", "\r\n").encode("utf-16"),
         text.replace("'", "’").encode("cp1252"),
+        text.replace("Zoëville", "\x1b[1;32mZoëville\x1b[0m").encode(),
         unicodedata.normalize("NFD", text).encode(),
     ]
     for number, content in enumerate(forms):

@@ -1,3 +1,5 @@
+import random
+
 import pytest
 
 from pgchat.data_scripts.dstc7_text import context_turns, mend
@@ -39,3 +41,17 @@ def test_the_word_i_is_not_an_initial():
 )
 def test_context_marks_are_not_text(context, turns):
     assert context_turns(context) == turns
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_a_context_gives_back_each_turn_with_only_spacing_case_and_apostrophes_changed(seed):
+    rng = random.Random(seed)
+    tokens = "u s i dr vs . . ' ’ 'm t ll eos start ... 3.5 é 灯台 \" \\ <p>".split()
+
+    def letters(text):
+        return text.lower().replace(" ", "").replace("’", "'")
+
+    for _ in range(200):
+        turns = [" ".join(rng.choices(tokens, k=rng.randint(1, 12))) for _ in range(rng.randint(1, 5))]
+        context = rng.choice(["START EOS ", "... ", "... EOS "]) + " EOS ".join(turns)
+        assert list(map(letters, context_turns(context))) == list(map(letters, turns))

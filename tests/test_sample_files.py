@@ -143,6 +143,7 @@ REFUSED = [
     ("a.csv", b"Title\n\nhistory,id\na,b\nc,d,e", "row 5: it has more cells"),
     ("a.csv", b'history,id\na,b\nc,"d', "row 3: cut off"),
     ("a.csv", b'history\n"[""a"", ""b"', "row 2: `history` opens a list"),
+    ("a.csv", b'history\n"[""a"", b""]"', "row 2: `history` opens a list but is not valid JSON"),
     ("a.tsv", b'history\tdocument\n"Who?\ta\nHow long?\t6"\n', "fewer cells"),
     ("a.csv", b"question;topic\nWho?;history", "no `history`; the row has 'question', 'topic'"),
     ("a.csv", b"history,documnet\na,b", "--document-column 'documnet'"),

@@ -79,6 +79,26 @@ def copy_task(seed, rows):
         }
 
 
+def pdf_file(*pages):
+    """Each page is a list of (height on the page, type size, text)."""
+    font = "<</Font<</F<</Type/Font/Subtype/Type1/BaseFont/Helvetica/Encoding/WinAnsiEncoding>>>>>>"
+    kids = " ".join(f"{3 + 2 * number} 0 R" for number in range(len(pages)))
+    objects = ["<</Type/Catalog/Pages 2 0 R>>", f"<</Type/Pages/Kids[{kids}]/Count {len(pages)}>>"]
+    for lines in pages:
+        stream = "\n".join(f"BT /F {size} Tf 50 {y} Td ({text}) Tj ET" for y, size, text in lines)
+        page = (
+            f"/Type/Page/Parent 2 0 R/MediaBox[0 0 600 800]/Resources{font}/Contents {len(objects) + 2} 0 R"
+        )
+        objects += [f"<<{page}>>", f"<</Length {len(stream)}>>stream\n{stream}\nendstream"]
+    content, places = "%PDF-1.4\n", ""
+    for number, body in enumerate(objects, start=1):
+        places += f"{len(content):010} 00000 n \n"
+        content += f"{number} 0 obj\n{body}\nendobj\n"
+    size = len(objects) + 1
+    ending = f"trailer<</Size {size}/Root 1 0 R>>\nstartxref\n{len(content)}\n%%EOF\n"
+    return f"{content}xref\n0 {size}\n0000000000 65535 f \n{places}{ending}".encode("cp1252")
+
+
 @contextmanager
 def file_size_limit(size):
     """Writes past `size` bytes of a file fail, as they would on a full disk."""
