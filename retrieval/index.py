@@ -97,7 +97,7 @@ class DocumentIndex:
     def _cut(self, sentence: Passage, tokens: int) -> Passage:
         if len(sentence.words) <= tokens:
             return sentence
-        end = sentence.offsets(self.parts)[tokens - 1][1]
+        end = sentence.offsets(self.parts, tokens)[-1][1]
         return sentence._replace(end=end, words=sentence.words[:tokens])
 
     @cached_property

@@ -8,7 +8,7 @@ import unicodedata
 from bisect import bisect_left
 from collections.abc import Iterable
 from functools import cache, lru_cache
-from itertools import accumulate, chain, pairwise
+from itertools import accumulate, chain, islice, pairwise
 from typing import Any
 
 import spacy
@@ -32,13 +32,14 @@ def split_words(text: str) -> list[str]:
     return list(chain.from_iterable(map(chunk_words, text.split())))
 
 
-def word_offsets(text: str) -> list[tuple[int, int]]:
-    """Start and end in `text` of each word of `split_words(text)`."""
-    return [
+def word_offsets(text: str, most: int | None = None) -> list[tuple[int, int]]:
+    """Start and end in `text` of each word of `split_words(text)[:most]`."""
+    offsets = (
         (chunk.start() + start, chunk.start() + end)
         for chunk in _CHUNK.finditer(text)
         for start, end in _chunk_offsets(chunk[0])
-    ]
+    )
+    return list(islice(offsets, most))
 
 
 def capitalised(text: str) -> list[bool]:
