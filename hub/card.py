@@ -54,7 +54,7 @@ def model_card(
     """`chat` came from `source`. A card that is there keeps its text, and so its credits and edits."""
     source = str(source or BUNDLED_MODEL)
     card = _existing_card(source)
-    data = card.data if card else ModelCardData(language="en", tags=["pgchat", "custom_code"])
+    data: Any = card.data if card else ModelCardData(language="en", tags=["pgchat", "custom_code"])
     data.model_name, data.library_name, data.pipeline_tag = Path(repo).name, "transformers", _TASK
     data.license = options.license or data.license
     data["widget"] = [_widget_example(result) for result in chat(_examples(options.examples))]

@@ -6,7 +6,7 @@ Endpoints import this file on its own, so it has no relative imports.
 """
 
 import math
-import threading
+from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
 from transformers import pipeline
@@ -41,8 +41,9 @@ class Handler:
 
     def __init__(self, chat: Any) -> None:
         self.chat = chat
-        # spaCy's tokenizer and the model's working buffers serve one caller at a time.
-        self._turn = threading.Lock()
+        # spaCy's tokenizer serves one caller at a time. A lock would do for that, but each thread that runs
+        # the model holds on to working memory of its own.
+        self._worker = ThreadPoolExecutor(1)
 
     def __call__(self, data: Any) -> Any:
         """A result for one sample, or a list of results for a list. A bad request is a ValueError."""
@@ -53,8 +54,7 @@ class Handler:
         if len(samples) > MOST_SAMPLES:
             raise ValueError(f"a request takes at most {MOST_SAMPLES} samples, not {len(samples)}")
         parameters = _checked(data.get("parameters") or {})
-        with self._turn:
-            results = self.chat(samples, **parameters)
+        results = self._worker.submit(self.chat, samples, **parameters).result()
         for result in results:
             # The caller has these, and a document may be megabytes long.
             del result["history"]
@@ -78,6 +78,6 @@ def _checked(parameters: Any) -> dict[str, Any]:
         kind, most = _PARAMETERS[name]
         if type(value) is not kind and not (kind is float and type(value) is int):
             raise ValueError(f"{name} must be {_KINDS[kind]}, not {value!r:.80}")
-        if kind is not str and abs(value) > most:
+        if isinstance(value, int | float) and abs(value) > most:
             raise ValueError(f"the size of {name} may be at most {most} here, not {value!r:.80}")
     return parameters
