@@ -1,14 +1,15 @@
 """`cluster_beam_search` beside transformers' beam search and sampling: time, diversity and likelihood."""
 
 import argparse
-from collections import Counter, defaultdict
-from functools import partial
-from itertools import pairwise
+import time
+from collections import defaultdict
+from collections.abc import Callable
+from itertools import pairwise, product
 from statistics import mean
 from typing import Any
 
 import torch
-from timing import describe_machine, interleaved_medians
+from timing import describe_machine
 from transformers import AutoModelForCausalLM, AutoModelForSeq2SeqLM, AutoTokenizer
 
 from pgchat import cluster_beam_search
@@ -76,43 +77,42 @@ def quality(model: Any, prompt: torch.Tensor, sequences: torch.Tensor) -> tuple[
     return distinct_2(replies), float(((log_probs * written).sum(1) / written.sum(1)).mean())
 
 
-def compare(name: str, rounds: int) -> None:
+def compare(name: str, clock: Callable[[], float], settings: dict[str, Any]) -> None:
     auto, prompts = MODELS[name]
     model, tokenizer = auto.from_pretrained(name), AutoTokenizer.from_pretrained(name)
-    shared = {"num_return_sequences": RETURNED, "max_new_tokens": NEW_TOKENS}
+    shared = {"num_return_sequences": RETURNED, "max_new_tokens": NEW_TOKENS, **settings}
     model.generation_config.update(pad_token_id=tokenizer.eos_token_id)
-    seconds: Counter[str] = Counter()
-    sequences, results = {}, defaultdict(list)
-
-    def generate(method: str, inputs: Any) -> None:
+    inputs = [tokenizer(prompt, return_tensors="pt") for prompt in prompts]
+    for method in METHODS.values():
+        model.generate(**inputs[0], **shared | {"max_new_tokens": 2}, **method)  # warms up
+    results = defaultdict(list)
+    # The methods take turns on each prompt, so that a noisy machine cannot tilt the times.
+    for prompt, method in product(inputs, METHODS):
         torch.manual_seed(0)
-        sequences[method] = model.generate(**inputs, **shared, **METHODS[method])
-
-    for prompt in prompts:
-        inputs = tokenizer(prompt, return_tensors="pt")
-        seconds.update(
-            interleaved_medians({method: partial(generate, method, inputs) for method in METHODS}, rounds)
-        )
-        for method in METHODS:
-            results[method].append(quality(model, inputs["input_ids"], sequences[method]))
+        start = clock()
+        sequences = model.generate(**prompt, **shared, **METHODS[method])
+        results[method].append((clock() - start, *quality(model, prompt["input_ids"], sequences)))
     means = {method: [mean(column) for column in zip(*rows, strict=True)] for method, rows in results.items()}
-    for method, (distinct, log_prob) in means.items():
+    stock_seconds, stock_distinct, _ = means[STOCK]
+    for method, (seconds, distinct, log_prob) in means.items():
         print(
-            f"| {name} | {method} | {distinct:.3f} | {distinct / means[STOCK][0]:.2f}× | {log_prob:.2f} "
-            f"| {seconds[method] / len(prompts):.2f} s | {seconds[method] / seconds[STOCK]:.2f}× |",
+            f"| {name} | {method} | {distinct:.3f} | {distinct / stock_distinct:.2f}× | {log_prob:.2f} "
+            f"| {seconds:.2f} s | {seconds / stock_seconds:.2f}× |",
             flush=True,
         )
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--rounds", type=int, default=1, help="timed runs of each prompt, after one untimed")
+    parser.add_argument("--cpu-time", action="store_true", help="for a busy machine; use one thread")
+    parser.add_argument("--no-repeat-ngram-size", type=int, default=0, help="for every method")
     args = parser.parse_args()
+    clock = time.process_time if args.cpu_time else time.perf_counter
     print(describe_machine())
     print("| Model | Method | Distinct-2 | Ratio | Log-probability per token | Time per prompt | Ratio |")
     print("|---|---|---|---|---|---|---|")
     for name in MODELS:
-        compare(name, args.rounds)
+        compare(name, clock, {"no_repeat_ngram_size": args.no_repeat_ngram_size})
 
 
 if __name__ == "__main__":

@@ -51,6 +51,7 @@ def cluster_beam_search(
     candidate_pool: str | None = None,
     candidate_features: FeatureFunction | None = None,
     pruning_rule: PruningRule | None = None,
+    warm_start: bool = True,
     **model_kwargs: Any,
 ) -> Tensor | GenerateBeamDecoderOnlyOutput | GenerateBeamEncoderDecoderOutput:
     """Beam search that keeps the best of each K-means cluster, so that one sentence cannot fill the beam.
@@ -62,6 +63,8 @@ def cluster_beam_search(
         ("global").
     candidate_features: What K-means sees, in place of the mean embedding of the new tokens.
     pruning_rule: Which candidates survive, in place of an equal quota for each cluster.
+    warm_start: Start each step's K-means from the last step's clusters, so that they last. With False it
+        starts from the best candidates, as the pointer-generator's does.
 
     Returns what transformers' beam search does, with each prompt's sequences taken from the clusters in turn.
     If fewer exist than were asked for, the other rows hold the prompt alone and score -inf.
@@ -82,6 +85,7 @@ def cluster_beam_search(
         stopping_criteria,
         config,
         normalize=lambda logits: logits.log_softmax(-1),
+        warm_start=warm_start,
     )
     every_reply = torch.ones_like(searched.replies.scores, dtype=torch.bool)
     sequences, sequences_scores, beam_indices = searched.rows(every_reply, config.num_beams)

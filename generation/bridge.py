@@ -34,6 +34,7 @@ def run_search(
     stopping_criteria: StoppingCriteriaList,
     config: GenerationConfig,
     normalize: Callable[[Tensor], Tensor] = lambda log_probs: log_probs,
+    warm_start: bool = False,
 ) -> Searched:
     """`input_ids` holds each prompt `num_beams` times. `normalize` turns logits into log-probabilities."""
     scores: list[Tensor] = []
@@ -60,7 +61,7 @@ def run_search(
         step,
         input_ids[:: config.num_beams],
         Features(own_features) if own_features else MeanEmbedding(embed),
-        _search_settings(config, input_ids.shape[1]),
+        _search_settings(config, input_ids.shape[1], warm_start),
         getattr(config, "pruning_rule", prune_by_quota),
         (lambda sequences: criteria(sequences, tuple(scores))) if criteria else None,
     )
@@ -71,7 +72,7 @@ def end_tokens(config: GenerationConfig) -> list[int]:
     return [] if config._eos_token_tensor is None else config._eos_token_tensor.tolist()
 
 
-def _search_settings(config: GenerationConfig, prompt_length: int) -> SearchSettings:
+def _search_settings(config: GenerationConfig, prompt_length: int, warm_start: bool) -> SearchSettings:
     return SearchSettings(
         num_beams=config.num_beams,
         num_clusters=config.num_clusters,
@@ -83,4 +84,5 @@ def _search_settings(config: GenerationConfig, prompt_length: int) -> SearchSett
         length_penalty=config.length_penalty,
         num_return_sequences=config.num_return_sequences,
         early_stopping=config.early_stopping,
+        warm_start=warm_start,
     )

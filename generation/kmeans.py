@@ -25,8 +25,8 @@ class Points(NamedTuple):
         )
 
 
-def kmeans(points: Points, present: Tensor, clusters: int) -> Tensor:
-    """Each point's cluster [batch, points], starting from the first points as centroids.
+def kmeans(points: Points, present: Tensor, clusters: int, seeds: Tensor | None = None) -> Tensor:
+    """Each point's cluster [batch, points], starting from the points `seeds`, or the first, as centroids.
 
     Points that are not `present` must come last; they move no centroid. An emptied cluster stays put.
     """
@@ -35,11 +35,14 @@ def kmeans(points: Points, present: Tensor, clusters: int) -> Tensor:
     clusters = min(clusters, present.shape[1])
     # Rows of the batch's bases laid end to end: [terms, batch, points].
     parts = (points.parts + rows * torch.arange(batch, device=basis.device)[:, None, None]).transpose(0, 1)
-    centroids = torch.nn.functional.embedding(parts[..., :clusters], basis.flatten(0, 1)).sum(0)
+    if seeds is None:
+        seeds = torch.arange(clusters, device=basis.device).expand(batch, -1)
+    seed_parts = parts.gather(2, seeds.expand(terms, -1, -1))
+    centroids = torch.nn.functional.embedding(seed_parts, basis.flatten(0, 1)).sum(0)
     # Reordered words give equal centroids, and rounding must not choose between those: the first wins.
     nudge = 64 * torch.finfo(basis.dtype).eps * centroids.square().sum(-1).amax(-1, keepdim=True)
     handicaps = (nudge * torch.arange(clusters, device=basis.device)).masked_fill(
-        ~present[:, :clusters], torch.inf
+        ~present.gather(1, seeds), torch.inf
     )
     bags, cells = parts.flatten(1).T.contiguous(), parts * clusters
     weights = present.to(basis.dtype).expand(terms, -1, -1).flatten()

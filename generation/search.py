@@ -33,6 +33,8 @@ class SearchSettings:
     length_penalty: float = 0.0
     num_return_sequences: int = 1
     early_stopping: bool | str = True
+    # Start K-means from the best extension of each of the last step's clusters, not from the best overall.
+    warm_start: bool = False
 
 
 class Hypotheses(NamedTuple):
@@ -71,6 +73,7 @@ def search(
     finished: list[Hypotheses] = []  # R
     best_finished = torch.full_like(scores, -torch.inf)  # the scores of R's best, best first
     rows = None
+    live_clusters = torch.zeros_like(scores, dtype=torch.long)
     pool = settings.candidate_pool
     if settings.num_clusters == 1 and prune is prune_by_quota:
         pool = "global"  # the same survivors from fewer candidates
@@ -96,7 +99,10 @@ def search(
         clusters = torch.zeros_like(candidates.tokens)
         if settings.num_clusters > 1:
             points = features.of_candidates(live.sequences[..., prompt_length:], candidates)
-            clusters = kmeans(points, candidates.scores > -torch.inf, settings.num_clusters)
+            seeds = (
+                _warm_seeds(candidates, live_clusters, settings.num_clusters) if settings.warm_start else None
+            )
+            clusters = kmeans(points, candidates.scores > -torch.inf, settings.num_clusters, seeds)
 
         ended = (candidates.tokens[..., None] == end_tokens).any(-1) | (length == settings.max_new_tokens)
         if must_stop is not None:
@@ -113,15 +119,22 @@ def search(
             )
 
         # "Put incomplete candidates in C_new". Those that ended have freed their places.
-        kept = _filled(
-            candidates.select(prune(candidates.scores, clusters, beams, settings.num_clusters)), beams
-        )
+        places = prune(candidates.scores, clusters, beams, settings.num_clusters)
+        kept = _filled(candidates.select(places), beams)
+        if settings.warm_start:
+            live_clusters[:, : places.shape[1]] = clusters.gather(1, places)
         if (ended.is_cpu or length % _STEPS_BETWEEN_GPU_CHECKS == 0) and not (kept.scores > -torch.inf).any():
             break
         if settings.num_clusters > 1:
             features.advance(kept)
         live, rows = live.extended(kept), (first_rows + kept.parents).flatten()
     return _best_finished(finished, prompt_length, features, settings)
+
+
+def _warm_seeds(candidates: Candidates, live_clusters: Tensor, num_clusters: int) -> Tensor:
+    """The best candidates often share a parent, and clusters grown from them split on the last word."""
+    inherited = live_clusters.gather(1, candidates.parents)
+    return take_in_turn(candidates.scores, inherited, num_clusters, num_clusters)
 
 
 def _is_done(scores: Tensor, last_finished: Tensor, length: int, settings: SearchSettings) -> Tensor:
