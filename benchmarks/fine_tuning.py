@@ -35,7 +35,7 @@ from pgchat.recipe_pgchat import ChoiceSettings, FilterSettings, Recipe
 from pgchat.training.starting_point import MODEL_SETTINGS
 
 # Random weights need more and larger steps than trained ones. Each run keeps its best validated epoch.
-FROM_SCRATCH = {"epochs": 8, "learning_rate": 0.002}
+FROM_SCRATCH: dict[str, Any] = {"epochs": 8, "learning_rate": 0.002}
 
 
 def turns_of(archive: Path, scratch: Path, counts: dict[str, int]) -> dict[str, list[Sample]]:
@@ -115,7 +115,7 @@ def main() -> None:
     parser.add_argument("archive", type=Path, help="the CMU_DoG archive")
     parser.add_argument("--vectors", required=True, help="the model's: a GloVe text file or a spaCy model")
     parser.add_argument("--model", default=BUNDLED_MODEL, help="one that never saw CMU_DoG")
-    parser.add_argument("--train-turns", type=int, default=4000)
+    parser.add_argument("--train-turns", type=int, default=3000)
     parser.add_argument("--test-turns", type=int, default=2000)
     args = parser.parse_args()
 
