@@ -29,7 +29,7 @@ def ask(address: str, number: int, sample: Sample) -> None:
     if number % 2:
         path, request = (
             "/gradio_api/run/say",
-            {"data": [document, [], history[-1]], "session_hash": f"{number}"},
+            {"data": [document, [], history[-1]], "session_hash": f"{number // 2 % VISITORS}"},
         )
     else:
         path, request = "/reply", {"inputs": {"history": history, "document": document}}
