@@ -1,7 +1,7 @@
 """The forms that a sample's `history` and `document` may take."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from typing import Any
+from typing import Any, TypeGuard
 
 History = str | Sequence[str | Mapping[str, Any]] | None
 Document = str | Sequence[str] | None
@@ -54,7 +54,7 @@ def document_of(sample: Mapping[str, Any]) -> Document:
     return sample.get("document")
 
 
-def is_list(value: Any) -> bool:
+def is_list(value: Any) -> TypeGuard[Iterable[Any]]:
     """Arrays and a Dataset's columns count too."""
     return isinstance(value, Iterable) and not isinstance(value, str | bytes | Mapping)
 

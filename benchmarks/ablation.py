@@ -52,7 +52,8 @@ def build_model(args: argparse.Namespace, data: Path, model: Path) -> None:
 def decode(chat: Any, rows: list[Sample], settings: dict[str, Any]) -> dict[str, list[str]]:
     """Each filter's replies. They all choose from one search's n-best."""
     torch.manual_seed(0)
-    replies, size = defaultdict(list), chat.default_batch_size(**settings)
+    replies: dict[str, list[str]] = defaultdict(list)
+    size = chat.default_batch_size(**settings)
     for start in tqdm(range(0, len(rows), size), str(settings), disable=None):
         batch = rows[start : start + size]
         inputs = chat.processor([row["history"] for row in batch], [row["document"] for row in batch])

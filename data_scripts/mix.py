@@ -46,7 +46,7 @@ def _mixed(
     share, chance = mix["held_out_share"], random.Random(0)
 
     def is_held_out(row: Sample) -> bool:
-        group = row.get("title", row["document"]) if asks else dialogue_of(row)
+        group = (row.get("title") or row["document"]) if asks else dialogue_of(row)
         return zlib.crc32(group.encode()) < share * 2**32
 
     own = [row for row in rows if is_held_out(row) == (split == VALIDATION)]
