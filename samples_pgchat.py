@@ -1,12 +1,14 @@
 """The forms that a sample's `history` and `document` may take."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from difflib import get_close_matches
 from typing import Any, TypeGuard
 
 History = str | Sequence[str | Mapping[str, Any]] | None
 Document = str | Sequence[str] | None
 
 FIELDS = ("history", "document", "response", "references", "id")
+_DOCUMENT_NAMES = {"article", "context", "doc", "knowledge", "paragraph", "passage", "passages"}
 
 # Of a document's parts together, and of a history's turns together.
 MOST_CHARACTERS = 20_000_000
@@ -46,12 +48,21 @@ def check_length(characters: int, what: str) -> None:
 
 
 def document_of(sample: Mapping[str, Any]) -> Document:
-    """A sample may have no document, so a misnamed one would go unnoticed."""
-    if "document" not in sample:
-        for name in sample:
-            if str(name).strip().lower() in ("document", "documents"):
-                raise ValueError(f"the field {name!r} must be named `document`")
+    if name := misnamed_document(sample):
+        raise ValueError(
+            f"the field {name!r} must be named `document`; if it is not one, add an empty `document`"
+        )
     return sample.get("document")
+
+
+def misnamed_document(names: Collection[str]) -> str | None:
+    """A sample may have no document, so replies that ignore a misnamed one would go unnoticed."""
+    if "document" not in names:
+        for name in names:
+            plain = str(name).strip().casefold()
+            if plain in _DOCUMENT_NAMES or get_close_matches(plain, ["document"], cutoff=0.8):
+                return name
+    return None
 
 
 def is_list(value: Any) -> TypeGuard[Iterable[Any]]:

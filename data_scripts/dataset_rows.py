@@ -24,7 +24,7 @@ def dataset_rows(source: Path) -> tuple[Iterable[dict[str, Any]], bool]:
             splits, is_csv = datasets.load_from_disk(name), False
         else:
             is_csv = datasets.load_dataset_builder(name, config).name == "csv"
-            options = {"keep_default_na": False} if is_csv else {}  # "NA" is a reply
+            options = _as_text(name, config) if is_csv else {}
             # A folder is streamed, so that no cache outlives an edit.
             splits = datasets.load_dataset(name, config, streaming=Path(name).is_dir(), **options)
     except (OSError, datasets.exceptions.DatasetsError) as error:
@@ -37,3 +37,12 @@ def dataset_rows(source: Path) -> tuple[Iterable[dict[str, Any]], bool]:
         example = ":".join(filter(None, [PREFIX + name, config, str(next(iter(splits)))]))
         raise ValueError(f"name one of its splits ({', '.join(map(str, splits))}), as in {example}")
     return splits[split], is_csv
+
+
+def _as_text(name: str, config: str | None) -> dict[str, Any]:
+    """Options under which the cells of CSV files stay as written: "NA" and "007" are replies."""
+    import datasets
+
+    some_split, *_ = datasets.load_dataset(name, config, streaming=True).values()
+    columns = dict.fromkeys(next(iter(some_split), ()), datasets.Value("string"))
+    return {"keep_default_na": False, "features": datasets.Features(columns)}

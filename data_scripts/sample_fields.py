@@ -6,17 +6,15 @@ import math
 import re
 import warnings
 from collections.abc import Mapping, Sequence
-from difflib import get_close_matches
 from functools import lru_cache
 from typing import Any
 
-from ..samples_pgchat import FIELDS, document_parts, history_turns, is_list
+from ..samples_pgchat import FIELDS, document_parts, history_turns, is_list, misnamed_document
 
 Sample = dict[str, Any]
 
 _LISTS = ("history", "document", "references")
 _TEXTS = (*_LISTS, "response", "reply")
-_DOCUMENT_NAMES = {"article", "context", "doc", "knowledge", "passage", "passages"}
 _LIST_OPENING = re.compile(r"""\[\s*(?:["'\]]|\{\s*["'])""")
 _STRING = r"""'(?:[^'\\]++|\\.)*+'|"(?:[^"\\]++|\\.)*+\""""
 # As NumPy prints them, with no commas. Python would read that as one string.
@@ -65,23 +63,16 @@ class Fields:
         if len(set(renamed)) < len(renamed):
             field = max(renamed, key=renamed.count)
             raise ValueError(f"two columns are `{field}`")
-        if "history" in self.required and "document" not in renamed:
-            _refuse_misnamed_document(renamed)
+        if "history" in self.required and (name := misnamed_document(renamed)):
+            raise ValueError(
+                f"no `document`; if {name!r} is the document, give --document-column {name!r}, "
+                "and if not, add an empty `document`"
+            )
         return renamed
 
 
 def _plain(name: str) -> str:
     return "_".join(re.split(r"[\s_-]+", name.strip().casefold()))
-
-
-def _refuse_misnamed_document(names: list[str]) -> None:
-    """A sample may have no document, so replies that ignore a misnamed one would go unnoticed."""
-    for name in names:
-        if _plain(name) in _DOCUMENT_NAMES or get_close_matches(_plain(name), ["document"], cutoff=0.8):
-            raise ValueError(
-                f"no `document`; if {name!r} is the document, give --document-column {name!r}, "
-                "and if not, add an empty `document`"
-            )
 
 
 def _value(field: str, value: Any, from_table: bool) -> Any:

@@ -20,7 +20,8 @@ IsField = Callable[[str], bool]
 _DELIMITERS = ",;\t|"
 _ROWS_SEARCHED_FOR_HEADER = 30
 _LONGEST_CELL = 2**31 - 1
-_NUMBER_FORMAT = re.compile(r"(?P<whole>[#,]*0+)(?:\.(?P<decimals>0+))?")
+_NUMBER_FORMAT = re.compile(r"(?P<whole>[#,]*0+)(?:\.(?P<decimals>[0#]+))?")
+_LITERAL = re.compile(r'"[^"]*"|\\.')
 _CURRENCY = re.compile(r"[$£€¥](?![-\w$£€¥])|(?<=\[\$)[$£€¥]")
 
 
@@ -76,7 +77,10 @@ def _header(rows: Iterable[list[str]], is_field: IsField) -> _Header:
     widths = [sum(map(bool, header.names)) for header in headers]
     if not any(widths):
         return _Header(0, 0, [])
-    candidates = headers[: widths.index(max(widths)) + 1]
+    first_full = widths.index(max(widths))
+    candidates = headers[: first_full + 1]
+    if not any(header.fields for header in candidates):  # a title with a delimiter in it can be as wide
+        candidates += [header for header in headers[first_full:] if header.fields > 1]
     return max((header for header in candidates if any(header.names)), key=_Header.merit)
 
 
@@ -109,7 +113,10 @@ def _cells(sheet: Any) -> Iterator[list[str]]:
         for merged in sheet.merged_cells.ranges
         for row in range(merged.min_row, merged.max_row + 1)
     }
-    for row in sheet.iter_rows():
+    # A sheet's own size counts cells that are only formatted, which may lie a million rows down.
+    filled = [place for place, cell in sheet._cells.items() if cell.value is not None]
+    last_row, last_column = map(max, zip((1, 1), *filled, strict=True))
+    for row in sheet.iter_rows(max_row=last_row, max_col=last_column):
         yield [_shown(above.get((cell.row, cell.column), cell)) for cell in row]
 
 
@@ -125,6 +132,9 @@ def _shown(cell: Any) -> str:
     style = cell.number_format.partition(";")[0]
     if not (digits := _NUMBER_FORMAT.search(re.sub(r"\[.*?\]", "", style))) or "E" in style:
         return f"{value:.15g}"
-    decimals, grouping = len(digits["decimals"] or ""), "," * ("," in digits["whole"])
-    text = f"{value:0{digits['whole'].count('0')}{grouping}.{decimals}{'%' if '%' in style else 'f'}}"
-    return "".join(_CURRENCY.findall(style)[:1]) + text
+    decimals, grouping = digits["decimals"] or "", "," * ("," in digits["whole"])
+    value *= 100 if "%" in _LITERAL.sub("", style) else 1
+    text = f"{value:0{digits['whole'].count('0')}{grouping}.{len(decimals)}f}"
+    if optional := decimals.count("#"):
+        text = re.sub(f"0{{1,{optional}}}$", "", text).removesuffix(".")
+    return "".join(_CURRENCY.findall(style)[:1]) + text + "%" * ("%" in style)

@@ -25,6 +25,9 @@ _NAMES = re.compile(
     r"|skip-link|jump-link|editsection|headerlink|reflist)(?![a-z])",
     re.IGNORECASE,
 )
+_NAMED_TAGS = {"div", "section", "span", "a", "p", "ul", "ol", "table", "td"}
+# An aside with one of these names belongs to the article.
+_CALLOUT = re.compile(r"\b(?:admonition|callout|caution|danger|important|note|tip|warning)\b", re.IGNORECASE)
 _UNDISPLAYED = re.compile(r"display\s*:\s*none")
 # A block of several links with less than this share of other letters is a menu.
 _MENU_TEXT_SHARE = 0.1
@@ -86,23 +89,28 @@ def _fills_a_cell(element: html.HtmlElement) -> bool:
 
 
 def _is_furniture(element: html.HtmlElement, page_letters: int) -> bool:
+    names = f"{element.get('class')} {'' if _is_titled_section(element) else element.get('id')}"
+    if element.tag == "aside" and _CALLOUT.search(f"{names} {element.get('role')}"):
+        return False
     if element.tag in _AROUND_THE_ARTICLE or element.get("role") in _ROLES:
         return True
-    if element.tag == "button":  # unless it is a heading that unfolds its section
-        return element.get("aria-expanded") is None
+    if element.tag == "button":  # unless a sentence names it, or it is a heading that unfolds its section
+        return not (element.tail or "").strip() and element.get("aria-expanded") is None
     if element.tag == "sup":  # a footnote's mark
         return element.find(".//a") is not None
-    # Ids of sections and headings are made from their titles, which may well be "Navigation".
-    if element.tag not in ("div", "span", "a", "p", "ul", "ol", "table", "td"):
-        return False
     if (
-        _NAMES.search(f"{element.get('class')} {element.get('id')}")
+        (element.tag in _NAMED_TAGS and _NAMES.search(names))
         or element.get("hidden") is not None
         or _UNDISPLAYED.search(element.get("style", ""))
     ):
         # A wrapper such as "has-sidebar" holds the article too.
         return not element.xpath(".//main | .//article//h1") and 2 * _letters(element) < page_letters
     return element.tag in ("div", "ul") and _is_menu(element)
+
+
+def _is_titled_section(element: html.HtmlElement) -> bool:
+    """Its id is made from its title, which may well be "Navigation"."""
+    return element.tag == "section" or "section" in element.classes
 
 
 def _is_menu(element: html.HtmlElement) -> bool:

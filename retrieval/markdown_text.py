@@ -18,6 +18,8 @@ _OTHER_TAG = re.compile(
     r"|table|tbody|t[dhr]|thead|u|video)[\s/>])[^<>]*>",
     re.IGNORECASE,
 )
+# Inside a paragraph these are being talked about, and as tags they would swallow all that follows.
+_SWALLOWING_TAG = re.compile(r"</?(?:iframe|script|style)\b", re.IGNORECASE)
 
 
 def markdown_text(source: str) -> str:
@@ -28,4 +30,7 @@ def markdown_text(source: str) -> str:
 
 
 def _render_html(renderer: Any, tokens: Sequence[Token], number: int, *_: Any) -> str:
-    return _OTHER_TAG.sub(lambda tag: html.escape(tag[0]), tokens[number].content)
+    token = tokens[number]
+    if token.type == "html_inline" and _SWALLOWING_TAG.match(token.content):
+        return html.escape(token.content)
+    return _OTHER_TAG.sub(lambda tag: html.escape(tag[0]), token.content)

@@ -16,11 +16,13 @@ from ..samples_pgchat import check_length
 # PDFium joins a word that was hyphenated across two lines, and leaves this in the hyphen's place.
 _BROKEN_WORD = re.compile(r"\b(\w+)[\x02\ufffe](\w+)")
 _LIGATURE = re.compile("[\ufb00-\ufb06]")
-_PAGE_NUMBER = re.compile(r"\W*(?:page )?\d{1,3}(?: ?(?:/|of) ?\d+)?\W*", re.IGNORECASE)
+_PAGE_NUMBER = re.compile(r"[-–—|\[ ]*(?:page )?\d{1,3}(?: ?(?:/|of) ?\d+)?[-–—|\] ]*", re.IGNORECASE)
 # A step down of this many usual steps starts a paragraph, as does type this many times larger or smaller.
 _PARAGRAPH_STEP = 1.25
 _OTHER_SIZE = 1.15
 _FEWEST_RUNNING_HEADS = 3
+# A number nearer than this many times its size to another line is part of the text.
+_PAGE_NUMBER_GAP = 1.8
 
 
 class _Line(NamedTuple):
@@ -76,6 +78,10 @@ def _without_margins(pages: list[list[_Line]]) -> list[_Line]:
     def edges(page: list[_Line]) -> set[_Line]:
         return {edge(page, key=lambda line: line.first_baseline) for edge in (min, max)}
 
+    def is_page_number(line: _Line, page: list[_Line]) -> bool:
+        gap = min(abs(line.first_baseline - other.last_baseline) for other in page if other is not line)
+        return bool(_PAGE_NUMBER.fullmatch(line.text)) and gap > _PAGE_NUMBER_GAP * line.size
+
     uses = Counter(shape(line) for page in pages for line in edges(page))
     usual = max(_FEWEST_RUNNING_HEADS, len(pages) / 2)
     lines = []
@@ -83,7 +89,7 @@ def _without_margins(pages: list[list[_Line]]) -> list[_Line]:
         margins = [
             line
             for line in edges(page)
-            if len(page) > 1 and (_PAGE_NUMBER.fullmatch(line.text) or uses[shape(line)] >= usual)
+            if len(page) > 1 and (is_page_number(line, page) or uses[shape(line)] >= usual)
         ]
         lines += [line for line in page if line not in margins]
     return lines

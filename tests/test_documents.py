@@ -129,6 +129,31 @@ def test_a_pdf_s_sentences_run_over_page_numbers_and_running_heads():
     assert sentences(extract_text(pdf_file(*pages))) == [" ".join(bodies)]
 
 
+@pytest.mark.parametrize("last_line", [(686, 11, "250"), (686, 11, "$250."), (600, 11, "25%")])
+def test_a_pdf_s_closing_amount_is_no_page_number(last_line):
+    assert extract_text(pdf_file([(700, 11, "The fee is"), last_line])).split()[-1] == last_line[2]
+
+
+@pytest.mark.parametrize("tag", ["<style>", "<script src=a>", "<iframe>"])
+def test_a_tag_that_markdown_mentions_swallows_nothing(tag):
+    text = f"Put a {tag} tag in the head.\n\nRefunds take 30 days."
+    assert extract_text(text.encode(), "a.md") == text
+
+
+@pytest.mark.parametrize(
+    ("markup", "text"),
+    [
+        ('<aside class="warning">No bleach.</aside><aside>Read next.</aside>', "No bleach."),
+        ('<div class="section" id="comments">Use #.</div><div id="comments">First!</div>', "Use #."),
+        ("<p>Press <button>Reset</button> now.</p><button>Share</button>", "Press Reset now."),
+        ('<section hidden>Old.</section><ul><li style="display:none">Secret<li>Shown</ul>', "Shown"),
+        ('<section class="cookie-banner">We use cookies.</section><p>End.', "End."),
+    ],
+)
+def test_an_article_is_what_a_reader_sees_of_it(markup, text):
+    assert extract_text(f"<main><p>{PROSE}</p>{markup}</main>".encode(), "a.html") == f"{PROSE}\n\n{text}"
+
+
 def test_a_pdf_s_true_hyphens_stay():
     lines = ["A well-known Anglo-", "Irish firm and a well-", "known light-", "house."]
     content = pdf_file([(700 - 14 * number, 11, line) for number, line in enumerate(lines)])

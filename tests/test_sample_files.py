@@ -12,7 +12,7 @@ import pytest
 from toys import write_jsonl
 
 from pgchat import samples_pgchat
-from pgchat.data_scripts import sample_files
+from pgchat.data_scripts import sample_files, tables
 from pgchat.data_scripts.sample_files import read_samples
 
 ROWS = [
@@ -57,6 +57,7 @@ SAME = {
     "plain.csv": table([HEADER, *CELLS], encoding="utf-8-sig"),
     "excel.csv": b"sep=;\r\n" + table([HEADER, *CELLS], ";", "cp1252"),
     "untidy.CSV": table(UNTIDY, ";"),
+    "titled.csv": b"Chats, of, March, 2024\r\n" + table([HEADER, *CELLS]),
     "spaced.csv": table([HEADER, *CELLS], quoting=csv.QUOTE_ALL).replace(b'","', b'", "'),
     "joined.csv": table([HEADER, CELLS[0], HEADER, CELLS[1]]).replace(b"\r\n", b",\r\n"),
     "pandas.csv": pandas.DataFrame(ROWS).to_csv(index=False).encode(),
@@ -81,6 +82,10 @@ def test_every_way_of_saving_gives_the_same_samples(tmp_path, name):
         (1234.5, '"$"#,##0.00', "$1,234.50"),
         (4.5, "[$€-407]0.00", "€4.50"),
         (7, "000", "007"),
+        (4.75, "0.##", "4.75"),
+        (1200, "#,##0.##", "1,200"),
+        (2.5, "0.0#", "2.5"),
+        (50, '0"%"', "50%"),
         (0.1 + 0.2, "General", "0.3"),
         (True, "General", "TRUE"),
         (datetime.date(1984, 1, 2), "d/m/yy", "1984-01-02"),
@@ -98,6 +103,19 @@ def test_a_merged_document_belongs_to_each_of_its_rows(tmp_path):
     rows = [["history", "document"], ["Who?", "Text."], ["When?"]]
     content = workbook(rows, edit=lambda sheet: sheet.merge_cells("B2:B3"))
     assert [row["document"] for row in read(tmp_path, "a.xlsx", content)] == ["Text.", "Text."]
+
+
+def test_a_formatted_empty_cell_adds_no_rows(tmp_path, monkeypatch):
+    shown = []
+    monkeypatch.setattr(tables, "_shown", lambda cell: shown.append(cell) or cell.value)
+    content = workbook([["history"], ["Hi"]], edit=lambda sheet: setattr(sheet["Z900"], "number_format", "0"))
+    assert read(tmp_path, "a.xlsx", content) == [{"history": ["Hi"]}]
+    assert {cell.coordinate for cell in shown} == {"A1", "A2"}
+
+
+def test_a_dataset_of_csv_files_keeps_its_numbers_as_written(tmp_path):
+    (tmp_path / "train.csv").write_text("history,response\nCode?,007\nPrice?,4.50\n")
+    assert [row["response"] for row in read_samples(tmp_path)] == ["007", "4.50"]
 
 
 def test_other_columns_can_be_named_and_none_is_lost(tmp_path):
