@@ -14,6 +14,7 @@ from transformers import (
     StoppingCriteriaList,
 )
 from transformers.generation import GenerateBeamDecoderOnlyOutput, GenerateBeamEncoderDecoderOutput
+from transformers.generation.utils import ALL_CACHE_NAMES
 
 from .bridge import run_search
 from .features import FeatureFunction
@@ -153,10 +154,11 @@ class _ModelStepper:
 
     def _reorder_cache(self, rows: Tensor) -> None:
         """The masks, the encoder's output and its keys and values are alike for all beams, so they stay."""
-        if (cache := self.inputs.get("cache")) is None:
+        name = next((name for name in ALL_CACHE_NAMES if name in self.inputs), "")
+        if (cache := self.inputs.get(name)) is None:
             return
         if hasattr(self.model, "_reorder_cache"):
-            self.inputs["cache"] = self.model._reorder_cache(cache, rows)
+            self.inputs[name] = self.model._reorder_cache(cache, rows)
         elif isinstance(cache, EncoderDecoderCache):
             cache.self_attention_cache.reorder_cache(rows)
         else:

@@ -1,6 +1,7 @@
 """What K-means sees of a hypothesis."""
 
 from collections.abc import Callable
+from functools import partial
 
 import torch
 from torch import Tensor
@@ -36,8 +37,9 @@ class MeanEmbedding(Features):
     """The paper's feature. Candidates are all one length, so their sums cluster as their means do."""
 
     def __init__(self, embed: Embed) -> None:
-        super().__init__(self._means)
-        self.embed = embed
+        # Not methods: holding one would be a cycle, and keep each search's tensors until a full collection.
+        super().__init__(partial(_means, embed))
+        self._vectors = partial(_vectors, embed)
         self.sums: Tensor | None = None  # [batch, beams, size]
 
     def of_candidates(self, written: Tensor, candidates: Candidates) -> Points:
@@ -51,15 +53,17 @@ class MeanEmbedding(Features):
         vectors = self._vectors(kept.tokens)
         self.sums = vectors if self.sums is None else take_rows(self.sums, kept.parents) + vectors
 
-    def _vectors(self, tokens: Tensor) -> Tensor:
-        vectors = self.embed(tokens)
-        return vectors.to(torch.promote_types(vectors.dtype, torch.float32))
 
-    def _means(self, tokens: Tensor, mask: Tensor) -> Tensor:
-        # The padding id need not have a vector.
-        vectors = self._vectors(tokens.where(mask, 0).flatten(1)).view(*tokens.shape, -1)
-        weights = mask.to(vectors.dtype)[..., None, :]
-        return (weights / weights.sum(-1, keepdim=True).clamp(min=1) @ vectors)[..., 0, :]
+def _vectors(embed: Embed, tokens: Tensor) -> Tensor:
+    vectors = embed(tokens)
+    return vectors.to(torch.promote_types(vectors.dtype, torch.float32))
+
+
+def _means(embed: Embed, tokens: Tensor, mask: Tensor) -> Tensor:
+    # The padding id need not have a vector.
+    vectors = _vectors(embed, tokens.where(mask, 0).flatten(1)).view(*tokens.shape, -1)
+    weights = mask.to(vectors.dtype)[..., None, :]
+    return (weights / weights.sum(-1, keepdim=True).clamp(min=1) @ vectors)[..., 0, :]
 
 
 def take_rows(table: Tensor, rows: Tensor) -> Tensor:

@@ -264,3 +264,8 @@ def test_pretrained_models(auto, name, padding, prompts):
     # A few short sequences are too noisy to show more diversity; benchmarks/any_model.py measures that.
     replies = written(clustered(model, inputs, num_clusters=3, **settings))
     assert len(set(map(tuple, replies))) == 6 and any(reply not in written(stock) for reply in replies)
+
+
+def test_a_cache_under_an_older_name_is_reordered_too():
+    model = tiny("xlnet", d_model=16, n_layer=1, n_head=2, d_inner=16, initializer_range=0.4)
+    assert_matches_stock(model, {"input_ids": torch.tensor([[5, 6, 7]])}, min_new_tokens=6)

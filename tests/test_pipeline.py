@@ -1,3 +1,4 @@
+import gc
 import json
 import shutil
 
@@ -76,8 +77,9 @@ def test_a_forced_opening_is_part_of_the_reply(tiny_chat, beams):
 
 def test_an_earlier_run_s_scores_and_a_misnamed_document_do_not_slip_through(tiny_chat):
     assert "response_log_prob" not in tiny_chat(SAMPLE | {"response_log_prob": -1.0})
-    with pytest.raises(ValueError, match="'Document' must be named"):
-        tiny_chat({"history": "Hi", "Document": "Text."})
+    for name in ("Document", "context"):
+        with pytest.raises(ValueError, match=f"'{name}' must be named"):
+            tiny_chat({"history": "Hi", name: "Text."})
 
 
 def newer(text):
@@ -99,3 +101,15 @@ def test_a_damaged_or_newer_checkpoint_is_refused(tiny_checkpoint, tmp_path, nam
     (folder / name).write_bytes(damage((folder / name).read_bytes()))
     with pytest.raises(ValueError, match=message):
         load_pipeline(folder)
+
+
+def test_a_reply_leaves_no_tensor_for_the_cycle_collector(tiny_chat):
+    gc.collect()
+    gc.set_debug(gc.DEBUG_SAVEALL)
+    try:
+        tiny_chat(SAMPLE)
+        gc.collect()
+        assert not [item for item in gc.garbage if isinstance(item, torch.Tensor)]
+    finally:
+        gc.set_debug(0)
+        gc.garbage.clear()
