@@ -6,7 +6,7 @@ from itertools import pairwise
 from .rendering_pgchat import DOCUMENT, SOURCES
 from .retrieval.context import Context
 from .retrieval.sentences import SENTENCE_ENDS
-from .retrieval.terms import is_content
+from .retrieval.terms import is_content, is_informative
 from .retrieval.words import capitalised, split_words
 
 _CLAUSE_ENDS = SENTENCE_ENDS | {";", ":"}
@@ -23,7 +23,7 @@ def traced(words: Sequence[str], modes: Sequence[int], positions: Sequence[int])
 
 
 def is_grounded(reply: Traced) -> bool:
-    return any(place is not None and is_content(word) for word, place in reply)
+    return any(place is not None and is_informative(word) for word, place in reply)
 
 
 class Faithfulness:

@@ -15,14 +15,22 @@ from .mix_chats import Chats, dialogue_of
 from .mix_questions import Questions
 from .sample_files import Sample, read_samples
 
+_SETTINGS = ("files", "phrases", "held_out_share")
 _QUESTION_KINDS = ("question", "follow_up", "keywords", "unanswerable", "overview", "more", "courtesy")
 _CHAT_KINDS = ("discussion", "small_talk")
 
 
+class _Phrases(dict[str, list[str]]):
+    def __missing__(self, name: str) -> list[str]:
+        raise ValueError(f"the recipe's `mix` has no `{name}` among its phrases")
+
+
 def write_mix(mix: Mapping[str, Any], folder: Path, out: Path) -> dict[str, dict[str, int]]:
     """Write train.jsonl and validation.jsonl, and return the number of rows of each kind in each."""
-    if missing := [name for name in ("files", "phrases", "held_out_share") if name not in mix]:
-        raise ValueError(f"the recipe's `mix` has no `{missing[0]}`")
+    if mix.keys() != set(_SETTINGS):
+        raise ValueError(
+            f"the recipe's `mix` takes {', '.join(_SETTINGS)}, but has {', '.join(mix) or 'none'}"
+        )
     refuse_to_overwrite(out)
     counts: dict[str, Counter[str]] = {TRAIN: Counter(), VALIDATION: Counter()}
     with staged(out) as scratch:
@@ -50,7 +58,7 @@ def _mixed(
         return zlib.crc32(group.encode()) < share * 2**32
 
     own = [row for row in rows if is_held_out(row) == (split == VALIDATION)]
-    maker = (Questions if asks else Chats)(own, mix["phrases"], chance)
+    maker = (Questions if asks else Chats)(own, _Phrases(mix["phrases"]), chance)
     for kind, most in kinds.items():
         items: list[Any] = chance.sample(maker.items, len(maker.items))
         made = filter(None, map(getattr(maker, kind), items))

@@ -19,6 +19,7 @@ from ..pipeline_pgchat import GroundedChatPipeline
 from ..recipe_pgchat import RECIPE_NAME, Recipe
 from ..samples_pgchat import document_of, document_parts, history_turns
 from ..training.checkpoints import STATE_NAME, read_progress
+from ..training.starting_point import MODEL_SETTINGS
 
 CARD_NAME = "README.md"
 TEMPLATES = Path(__file__).parent / "templates"
@@ -135,7 +136,13 @@ def _read_scores(file: Path) -> dict[str, float]:
 def _settings(chat: GroundedChatPipeline, run: Path) -> dict[str, Any]:
     """The recipe, if training left one, with the settings that the model now replies under."""
     settings = asdict(Recipe.load(run / RECIPE_NAME)) if (run / RECIPE_NAME).is_file() else {}
+    settings.pop("mix", None)  # training reads any prepared data, so it may never have seen the mix
     bookkeeping = ("_token_id", "transformers_version", "return_dict_in_generate")
     decoding = {name: value for name, value in chat.settings().items() if not name.endswith(bookkeeping)}
     dull_filter = chat.processor.dull_filter
-    return settings | {"generation": decoding, "dull_filter": dull_filter and dull_filter.settings()}
+    return settings | {
+        "model": {name: getattr(chat.model.config, name) for name in MODEL_SETTINGS},
+        "generation": decoding,
+        "choice": {"candidates": chat.processor.candidates},
+        "dull_filter": dull_filter and dull_filter.settings(),
+    }

@@ -3,6 +3,7 @@
 from functools import cache, lru_cache
 from typing import Any
 
+from spacy.lang.en.lex_attrs import like_num
 from spacy.lang.en.stop_words import STOP_WORDS
 
 from .idf import IdfTable
@@ -25,6 +26,11 @@ def stem(word: str) -> str:
 
 def is_content(word: str) -> bool:
     return word not in STOP_WORDS and word[0].isalnum()
+
+
+def is_informative(word: str) -> bool:
+    """Unlike `is_content`, it counts "ten", which spaCy lists as a stop word, and not "know"."""
+    return like_num(word) or (is_content(word) and word not in _WORDS_OF_ASKING)
 
 
 def content_stems(text: str) -> set[str]:

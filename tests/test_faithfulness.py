@@ -43,6 +43,8 @@ def test_faults(candidate, splices, cuts):
 
 def test_only_a_copied_content_word_grounds_a_reply():
     assert [is_grounded(r) for r in (NESTING, NO_ANSWER, reply(8, "cat", 7))] == [True, False, False]
+    assert is_grounded([("it", 0), ("is", 1), ("ten", 2)])
+    assert not is_grounded([("to", 0), ("know", 1), ("more", 2)])
 
 
 def test_sound_candidates_are_chosen_and_there_is_always_one():

@@ -197,6 +197,7 @@ def test_the_card_has_the_run_s_settings_results_and_replies(desk, found):
     card, chat = ModelCard.load(desk / "exported" / "README.md"), load_pipeline(desk / "run", device="cpu")
     assert f'print(result["reply"])  # {found["card"]}\n' in card.text
     assert "learning_rate: 0.02" in card.text and "rule: threshold" in card.text
+    assert "candidates: faithful" in card.text and "mix:" not in card.text
     assert "# exported\n" in card.text and "| keys | test | bleu4 | 0.25 |" in card.text
     assert card.data.license == "mit"
     assert {

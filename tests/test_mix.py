@@ -105,3 +105,11 @@ def test_the_command_reports_its_rows_and_overwrites_nothing(tmp_path, capsys):
     counts = json.loads(capsys.readouterr().out)
     assert counts == {"train": {"in.jsonl: question": 8}, "validation": {"in.jsonl: question": 2}}
     assert main(command) == 1
+
+
+@pytest.mark.parametrize(("change", "message"), [({"sead": 1}, "sead"), ({"phrases": {}}, "no `overview`")])
+def test_a_wrong_mix_is_refused(tmp_path, change, message):
+    write_jsonl(tmp_path / "in.jsonl", questions())
+    mix = {"files": {"in.jsonl": {"overview": 1}}, "phrases": PHRASES, "held_out_share": 0}
+    with pytest.raises(ValueError, match=message):
+        write_mix(mix | change, tmp_path, tmp_path / "out")

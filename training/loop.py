@@ -202,6 +202,7 @@ def _identity(recipe: Recipe, data: PreparedData, first_model: str | None) -> di
         "--init-from": first_model,
         "model": recipe.model,
         "generation": recipe.generation,
+        "choice": asdict(recipe.choice),
         **training,
     }
 
