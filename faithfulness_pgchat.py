@@ -6,7 +6,7 @@ from itertools import pairwise
 from .rendering_pgchat import DOCUMENT, SOURCES
 from .retrieval.context import Context
 from .retrieval.sentences import SENTENCE_ENDS
-from .retrieval.terms import is_content, is_informative
+from .retrieval.terms import content_stems, is_content, is_informative, stem
 from .retrieval.words import capitalised, split_words
 
 _CLAUSE_ENDS = SENTENCE_ENDS | {";", ":"}
@@ -38,17 +38,21 @@ class Faithfulness:
             for capital in capitalised(text)[: len(fact.words)]
         ]
         self.said = [split_words(reply) for reply in context.own_replies]
+        self.asked = content_stems(context.turns[-1]) if context.turns else set()
 
     def best(self, replies: Sequence[Traced]) -> list[int]:
         """The numbers of those with the fewest faults. `replies` come best first.
 
         Whether to answer from the document at all stays the model's decision, as its first choice shows it.
+        A repeat gives way only to a reply that bears as much on the last turn: any other would mislead.
         """
         grounded = is_grounded(replies[0])
+        least_overlap = self._overlap(replies[0]) if self.repeats(replies[0]) else 0
         faults = [
             (
                 is_grounded(reply) != grounded,
                 self.splices(reply) or self.cuts_a_name(reply),
+                self._overlap(reply) < least_overlap,
                 self.repeats(reply),
             )
             for reply in replies
@@ -76,6 +80,9 @@ class Faithfulness:
 
     def repeats(self, reply: Traced) -> bool:
         return [word for word, _ in reply] in self.said
+
+    def _overlap(self, reply: Traced) -> int:
+        return len(self.asked & {stem(word) for word, _ in reply})
 
     def _name_goes_on(self, place: int) -> bool:
         return (

@@ -10,8 +10,8 @@ TEXT = "Puffins nest on Skerry Point in June. The ferry sails in May only."
 WORDS = "puffins nest on skerry point in june . the ferry sails in may only .".split()
 
 
-def judge(*turns):
-    return Faithfulness(Context.retrieve([*turns, "When?"], DocumentIndex((TEXT,)), IdfTable(0, {}), 50, 50))
+def judge(*turns, last="When?"):
+    return Faithfulness(Context.retrieve([*turns, last], DocumentIndex((TEXT,)), IdfTable(0, {}), 50, 50))
 
 
 def reply(*parts):
@@ -56,6 +56,12 @@ def test_the_bot_does_not_repeat_itself_but_may_repeat_the_user():
     said = "Puffins nest on Skerry Point in June."
     assert judge("Where?", said).best([NESTING, SAILING]) == [1]
     assert judge(said, "Indeed.").best([NESTING, SAILING]) == [0, 1]
+
+
+def test_a_repeat_that_answers_gives_way_only_to_another_that_does():
+    asked_again = judge("Where?", "Puffins nest on Skerry Point in June.", last="When do puffins nest?")
+    assert asked_again.best([NESTING, SAILING]) == [0]
+    assert asked_again.best([NESTING, SAILING, reply(0, 1, 5, 6, 7)]) == [2]
 
 
 def test_avoiding_a_repeat_never_turns_no_answer_into_a_quote():
