@@ -17,7 +17,7 @@ from .sample_files import Sample, read_samples
 
 _SETTINGS = ("files", "phrases", "held_out_share")
 _QUESTION_KINDS = ("question", "follow_up", "keywords", "unanswerable", "overview", "more", "courtesy")
-_CHAT_KINDS = ("discussion", "small_talk")
+_CHAT_KINDS = ("discussion", "small_talk", "greeted_talk", "parting")
 
 
 class _Phrases(dict[str, list[str]]):

@@ -7,6 +7,7 @@ from collections.abc import Mapping, Sequence
 
 from ..retrieval.terms import content_stems
 from ..retrieval.words import capitalised, split_words
+from .mix_questions import courtesies
 from .sample_files import Sample
 
 _SENTENCES_PER_PAGE = 8
@@ -21,7 +22,7 @@ class Chats:
     def __init__(
         self, rows: Sequence[Sample], phrases: Mapping[str, list[str]], chance: random.Random
     ) -> None:
-        self.chance = chance
+        self.phrases, self.chance = phrases, chance
         self.items = [row for row in rows if row["history"] and not _invents(row)]
         self._uses = Counter(row["document"] for row in rows)
         self._sentences: dict[str, dict[str, None]] = defaultdict(dict)
@@ -54,6 +55,24 @@ class Chats:
         if content_stems(row["response"]) & content_stems(row["document"]):
             return None
         return {"history": row["history"][-3:], "document": "", "response": row["response"]}
+
+    def greeted_talk(self, row: Sample) -> Sample | None:
+        """Small talk after a greeting, which elsewhere leads only to questions about a document."""
+        if not (talk := self.small_talk(row)):
+            return None
+        opening = courtesies(self.phrases, self.chance, ("greeting", "wellbeing"))
+        return talk | {"history": [*opening, _as_typed(row["history"][-1])]}
+
+    def parting(self, row: Sample) -> Sample:
+        """Thanks, a farewell or "Who are you?" after small talk."""
+        turn, reply = courtesies(self.phrases, self.chance, ("thanks", "farewell", "identity"))
+        history = [*map(_as_typed, [*row["history"][-3:], row["response"]]), turn]
+        return {"history": history, "document": "", "response": reply}
+
+
+def _as_typed(text: str) -> str:
+    """Capitals for a lower-cased corpus, or the model would take their absence as the sign of small talk."""
+    return re.sub(r"(?:^|(?<=[.!?] ))\w|\bi\b", lambda letter: letter[0].upper(), text)
 
 
 def dialogue_of(row: Sample) -> str:

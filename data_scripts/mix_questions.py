@@ -15,6 +15,15 @@ from .sample_files import Sample
 _NAME = re.compile(r"(?<= )(?:the )?[A-Z][\w-]*(?: [A-Z][\w-]*)*(?P<owner>'s)?")
 # An unanswerable question's paragraph has at most this share of the question's words in any sentence.
 _MOST_OVERLAP = 0.34
+_COURTESIES = ("greeting", "greeting", "wellbeing", "thanks", "farewell", "identity", "assent")
+
+
+def courtesies(
+    phrases: Mapping[str, list[str]], chance: random.Random, kinds: Sequence[str] = _COURTESIES
+) -> list[str]:
+    """A turn of one of these kinds, and a reply to it."""
+    kind = chance.choice(kinds)
+    return [chance.choice(phrases[name]) for name in (kind, f"{kind}_reply")]
 
 
 class Question(NamedTuple):
@@ -112,10 +121,7 @@ class Questions:
 
     def courtesy(self, item: Question) -> Sample:
         """A greeting, thanks or a farewell, with or without a document and earlier questions."""
-        kind = self.chance.choice(
-            ["greeting", "greeting", "wellbeing", "thanks", "farewell", "identity", "assent"]
-        )
-        turn, reply = (self.chance.choice(self.phrases[name]) for name in (kind, f"{kind}_reply"))
+        turn, reply = courtesies(self.phrases, self.chance)
         if self.chance.random() < 0.25:
             return {"history": [*self._greeting(), turn], "document": "", "response": reply}
         return self._row(item, [*self._some_opening(item), turn], reply) | {"answer": None}

@@ -14,7 +14,7 @@ mix:
     fairytaleqa.train.jsonl.gz: {question: 4000, follow_up: 1000, unanswerable: 500}
     wizard_of_wikipedia.train.jsonl.gz: {discussion: 8000}
     wizard_of_internet.train.jsonl.gz: {discussion: 2000, small_talk: 2500}
-    personachat.train.jsonl.gz: {small_talk: 8000}
+    personachat.train.jsonl.gz: {small_talk: 8000, greeted_talk: 5000, parting: 1500}
   # Model-written.
   phrases:
     frames: [

@@ -89,6 +89,19 @@ def test_a_chat_reply_is_kept_only_if_it_uses_its_fact_and_invents_nothing(tmp_p
     assert [row["response"] for row in train + validation] == ["puffins dig burrows in cliffs."]
 
 
+def test_small_talk_is_joined_to_greetings_and_farewells(tmp_path):
+    row = {"id": "chat-0", "history": ["so . do i cook ?"], "document": "", "response": "you bake ."}
+    train, validation = mixed(tmp_path, [row], {"greeted_talk": 4, "parting": 4})
+    greeted, parting = train + validation
+    assert greeted["history"][0] in PHRASES["greeting"] + PHRASES["wellbeing"]
+    assert (greeted["history"][2:], greeted["response"]) == (["So . Do I cook ?"], "you bake .")
+    assert parting["history"][:2] == ["So . Do I cook ?", "You bake ."]
+    assert any(
+        parting["history"][2] in PHRASES[kind] and parting["response"] in PHRASES[f"{kind}_reply"]
+        for kind in ("thanks", "farewell", "identity")
+    )
+
+
 def test_the_command_reports_its_rows_and_overwrites_nothing(tmp_path, capsys):
     write_jsonl(tmp_path / "in.jsonl", questions())
     mix = {"files": {"in.jsonl": {"question": 8}}, "phrases": PHRASES, "held_out_share": 0.25}
