@@ -14,6 +14,7 @@ _DECODING_FLAGS: dict[str, dict[str, Any]] = {
     "num_beams": {"type": int, "help": "beam size; 1 is greedy search"},
     "num_clusters": {"type": int, "help": "K-means clusters; 1 is plain beam search"},
     "candidate_pool": {"choices": ("per_beam", "global"), "help": "which candidates are clustered"},
+    "beam_margin": {"type": float, "help": "drop candidates this many nats behind the best; 0 drops none"},
     "min_new_tokens": {"type": int, "help": "fewest tokens before the end mark"},
     "max_new_tokens": {"type": int, "help": "most tokens, the end mark included"},
     "no_repeat_ngram_size": {"type": int, "help": "n-grams of this size may not repeat; 0 allows all"},

@@ -44,7 +44,9 @@ def run_search(
         table = logits_step(sequences, rows)
         if config.output_logits:
             logits.append(table.clone())
-        table = logits_processor(sequences, normalize(table))
+        table = normalize(table)
+        for process in logits_processor:  # the list's own call inspects each signature, at every step
+            table = process(sequences, table)
         if config.output_scores:
             scores.append(table.clone())
         return table
@@ -84,5 +86,6 @@ def _search_settings(config: GenerationConfig, prompt_length: int, warm_start: b
         length_penalty=config.length_penalty,
         num_return_sequences=config.num_return_sequences,
         early_stopping=config.early_stopping,
+        beam_margin=getattr(config, "beam_margin", 0.0),
         warm_start=warm_start,
     )

@@ -53,8 +53,8 @@ class Stepper(Protocol):
 class ClusterGenerationMixin(GenerationMixin):
     """Beam search is Algorithm 1. Greedy search and sampling are transformers' own, under the same bans.
 
-    `generate` also takes `num_clusters`, `candidate_pool`, `projection`, `candidate_features` and
-    `pruning_rule`.
+    `generate` also takes `num_clusters`, `candidate_pool`, `beam_margin`, `projection`,
+    `candidate_features` and `pruning_rule`.
     """
 
     def _stepper(self, encoder_outputs: Any, config: GenerationConfig) -> Stepper:

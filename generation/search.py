@@ -33,6 +33,8 @@ class SearchSettings:
     length_penalty: float = 0.0
     num_return_sequences: int = 1
     early_stopping: bool | str = True
+    # Candidates this many nats behind the best, finished or not, are dropped; 0 drops none.
+    beam_margin: float = 0.0
     # Start K-means from the best extension of each of the last step's clusters, not from the best overall.
     warm_start: bool = False
 
@@ -72,6 +74,7 @@ def search(
     live = Hypotheses(scores, prompts[:, None].expand(-1, beams, -1), prompts.new_empty(batch, beams, 0))
     finished: list[Hypotheses] = []  # R
     best_finished = torch.full_like(scores, -torch.inf)  # the scores of R's best, best first
+    likeliest_finished = scores.new_full((batch, 1), -torch.inf)  # without the length penalty
     rows = None
     live_clusters = torch.zeros_like(scores, dtype=torch.long)
     pool = settings.candidate_pool
@@ -80,7 +83,8 @@ def search(
     pool_size = max(2, 1 + len(end_tokens)) * beams
 
     def finish(replies: Hypotheses) -> None:
-        nonlocal best_finished
+        nonlocal best_finished, likeliest_finished
+        likeliest_finished = likeliest_finished.maximum(replies.scores.amax(1, keepdim=True))
         penalty = max(1, replies.beams.shape[2]) ** settings.length_penalty
         finished.append(replies._replace(scores=replies.scores / penalty))
         best_finished = torch.cat([best_finished, finished[-1].scores], 1).topk(beams).values
@@ -95,9 +99,13 @@ def search(
             # Every next token is banned and nothing has ended, so the replies are what there is so far.
             finish(live._replace(scores=live.scores.masked_fill(~stuck, -torch.inf)))
 
+        if settings.beam_margin:
+            least = likeliest_finished.maximum(candidates.scores[:, :1]) - settings.beam_margin
+            candidates = _without(candidates, candidates.scores < least)
+
         # "Perform K-means over extended candidates"
         clusters = torch.zeros_like(candidates.tokens)
-        if settings.num_clusters > 1:
+        if settings.num_clusters > 1 and _clusters_matter(candidates, settings, prune):
             points = features.of_candidates(live.sequences[..., prompt_length:], candidates)
             seeds = (
                 _warm_seeds(candidates, live_clusters, settings.num_clusters) if settings.warm_start else None
@@ -129,6 +137,13 @@ def search(
             features.advance(kept)
         live, rows = live.extended(kept), (first_rows + kept.parents).flatten()
     return _best_finished(finished, prompt_length, features, settings)
+
+
+def _clusters_matter(candidates: Candidates, settings: SearchSettings, prune: PruningRule) -> bool:
+    """Not when all the candidates fit in the beam, which a margin makes usual."""
+    if settings.warm_start or prune is not prune_by_quota or not candidates.scores.is_cpu:
+        return True
+    return bool((candidates.scores[:, settings.num_beams : settings.num_beams + 1] > -torch.inf).any())
 
 
 def _warm_seeds(candidates: Candidates, live_clusters: Tensor, num_clusters: int) -> Tensor:

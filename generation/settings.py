@@ -22,7 +22,7 @@ PAPER_SETTINGS: dict[str, Any] = {
 _SEARCH_ONLY = ("candidate_features", "pruning_rule")
 # The first of each is the default.
 _CHOICES = {"candidate_pool": POOLS, "projection": ("auto", "float32", "int8")}
-_NAMES = {*PAPER_SETTINGS, *_CHOICES, *vars(GenerationConfig()), *_SEARCH_ONLY}
+_NAMES = {*PAPER_SETTINGS, *_CHOICES, *vars(GenerationConfig()), *_SEARCH_ONLY, "beam_margin"}
 _LEAST = {
     "num_beams": 1,
     "num_clusters": 1,
@@ -96,6 +96,9 @@ def _resolve(stored: Mapping[str, Any], asked: Mapping[str, Any]) -> dict[str, A
         yield_to(
             "num_return_sequences", beams if whole_n_best else min(values["num_return_sequences"], beams)
         )
+    # A margin leaves few replies, and a call that sizes the search itself wants them all.
+    if "beam_margin" in values and asked.keys() & {"num_beams", "num_clusters", "num_return_sequences"}:
+        yield_to("beam_margin", 0)
     _resolve_lengths(values, asked)
 
     clusters, returned = values["num_clusters"], values.get("num_return_sequences", 1)
@@ -122,6 +125,8 @@ def _check_each(values: Mapping[str, Any]) -> None:
             raise ValueError(
                 f"{name} must be a number in ({_RANGES[name][0]}, {_RANGES[name][1]}], not {value!r}"
             )
+        if name == "beam_margin" and not (isinstance(value, Real) and float(value) >= 0):
+            raise ValueError(f"beam_margin must be a number of at least 0, not {value!r}")
         if name in _CHOICES and value not in _CHOICES[name]:
             raise ValueError(f"{name} must be {' or '.join(_CHOICES[name])}, not {value!r}")
         if name in _UNSUPPORTED and value:

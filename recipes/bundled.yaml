@@ -76,6 +76,7 @@ generation:
   num_beams: 8
   num_clusters: 2
   candidate_pool: global
+  beam_margin: 4.0
   no_repeat_ngram_size: 5
   length_penalty: 0.5
   early_stopping: false

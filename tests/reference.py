@@ -163,7 +163,9 @@ def choose(candidates, beam_size, clusters):
 
 
 @torch.no_grad()
-def cluster_beam_search(sample, beam_size, clusters, pool, min_length, max_length, ngram=2, length_penalty=0):
+def cluster_beam_search(
+    sample, beam_size, clusters, pool, min_length, max_length, ngram=2, length_penalty=0, margin=math.inf
+):
     """Algorithm 1, up to "Sort R": a list of (score, reply)."""
 
     def mean_vector(words):
@@ -192,6 +194,9 @@ def cluster_beam_search(sample, beam_size, clusters, pool, min_length, max_lengt
         extended.sort(key=lambda hypothesis: -hypothesis[0])
         if pool == "global":
             extended = extended[: 2 * beam_size]
+        best = max(score for score, _, _ in [*extended, *complete])
+        if not (extended := [hypothesis for hypothesis in extended if hypothesis[0] >= best - margin]):
+            break
         labels = kmeans([mean_vector(written[1:]) for _, written, _ in extended], clusters)
         labelled = list(zip(labels, extended, strict=True))
         complete += filter(has_ended, choose(labelled, beam_size, clusters))

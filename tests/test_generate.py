@@ -51,6 +51,27 @@ def test_agrees_with_algorithm_1(seed, beams, clusters, pool):
         assert scores.tolist() == pytest.approx([score for score, _ in expected])
 
 
+@pytest.mark.parametrize(("seed", "margin"), [(0, 0.3), (1, 1.0), (2, 2.0)])
+def test_a_margin_drops_the_candidates_that_the_reference_drops(seed, margin):
+    model, sources = ending_model(seed), toy_sources(seed, 3)
+    settings = {"num_beams": 6, "num_clusters": 2, **SHORT, **as_inputs(sources, model)}
+    n_best = model.generate(**settings, beam_margin=margin)
+    for row, source in enumerate(sources):
+        sample = reference.Sample(model, *source)
+        expected = reference.cluster_beam_search(sample, 6, 2, "per_beam", 2, 7, margin=margin)
+        assert replies_of(n_best, row) == [words for _, words in expected]
+    assert len(n_best.sequences) < len(model.generate(**settings).sequences)
+
+
+def test_a_stored_margin_yields_to_a_call_that_sizes_the_search():
+    model, inputs = ending_model(), as_inputs(toy_sources(0, 1))
+    model.store_decoding_settings({"num_beams": 6, "num_clusters": 2, "beam_margin": 0.01, **SHORT})
+    assert len(model.generate(**inputs).sequences) == 1
+    assert len(model.generate(**inputs, num_return_sequences=4).sequences) == 4
+    with pytest.raises(ValueError, match="beam_margin must be"):
+        model.generate(**inputs, beam_margin=-1)
+
+
 @pytest.mark.parametrize("seed", range(4))
 @pytest.mark.parametrize("early_stopping", [True, False, "never"])
 def test_one_cluster_finds_the_stock_search_s_replies(seed, early_stopping):
