@@ -14,7 +14,7 @@ from transformers.utils import PROCESSOR_NAME, cached_file
 from .configuration_pgchat import FORMAT_VERSION, IGNORED_LABEL
 from .faithfulness_pgchat import Faithfulness, is_grounded, traced
 from .generation.dull_filter import Candidate, DullFilter
-from .rendering_pgchat import render_spans
+from .rendering_pgchat import anchored, render_spans
 from .retrieval.context import END_MARK, Context
 from .retrieval.cues import word_cues
 from .retrieval.idf import IdfTable
@@ -166,6 +166,10 @@ class PGChatProcessor(ProcessorMixin):
         results = []
         for sample, ranked in zip(inputs.samples, n_best, strict=True):
             rows = list(ranked)
+            for row in rows:
+                positions[row] = anchored(
+                    modes[row], positions[row][: len(ranked[row].words)], sample.context
+                )
             if self.candidates == "faithful":
                 replies = [traced(ranked[row].words, modes[row], positions[row]) for row in rows]
                 rows = [rows[number] for number in Faithfulness(sample.context).best(replies)]
@@ -173,7 +177,7 @@ class PGChatProcessor(ProcessorMixin):
             if self.dull_filter and dull_filter != "off":
                 row = rows[self.dull_filter.choose([ranked[row] for row in rows], dull_filter)]
             words = ranked[row].words
-            origins = (words, modes[row][: len(words)], positions[row][: len(words)])
+            origins = (words, modes[row][: len(words)], positions[row])
             spans = render_spans(*origins, sample.context, sample.document_is_list)
             results.append(
                 {

@@ -45,6 +45,21 @@ def detokenize(words: Iterable[str]) -> str:
     return "".join(span["text"] for span in _join([Piece(word, [word]) for word in words]))
 
 
+def anchored(modes: Sequence[int], positions: Sequence[int], context: Context) -> list[int]:
+    """`positions`, with a word moved to where it leads into the next one, if a fact has the two together.
+
+    Many sentences open with "The", and attention need not choose among them until the word after.
+    """
+    words = [(number, word) for number, fact in enumerate(context.facts) for word in fact.words]
+    moved = list(positions)
+    for step in reversed(range(len(moved) - 1)):
+        if SOURCES[modes[step]] == SOURCES[modes[step + 1]] == DOCUMENT and (following := moved[step + 1]):
+            sentence, word = words[following][0], words[moved[step]][1]
+            if words[following - 1] == (sentence, word):
+                moved[step] = following - 1
+    return moved
+
+
 def render_spans(
     words: Sequence[str], modes: Sequence[int], positions: Sequence[int], context: Context, listed: bool
 ) -> list[Span]:

@@ -4,7 +4,7 @@ import torch
 
 from pgchat import PGChatProcessor, PGChatTokenizer
 from pgchat.generation.mixin import NBest
-from pgchat.rendering_pgchat import detokenize
+from pgchat.rendering_pgchat import anchored, detokenize
 from pgchat.retrieval.words import split_words
 
 WORDS = ["it", "is", "in", ".", "paris", "yes", ",", "table"]
@@ -113,6 +113,16 @@ def test_spans_trace_each_piece_to_its_source(processor):
         {"text": "McCoy's", "source": "history", "turn": 1, "start": 6, "end": 13},
         {"text": ". It is in Paris", "source": "generated"},
     ]
+
+
+def test_a_shared_word_belongs_with_the_words_after_it(processor):
+    #                                     0   1   2   3   4 5   6   7   8   9
+    context = processor.encode("Hi", "The old cat sat . The old dog ran .").context
+    assert anchored([2, 2, 2, 2], [0, 1, 7, 8], context) == [5, 6, 7, 8]
+    # A true splice, a word from the history, and the end of the sentence before all stay.
+    assert anchored([2, 2], [2, 8], context) == [2, 8]
+    assert anchored([1, 2], [0, 6], context) == [0, 6]
+    assert anchored([2, 2], [9, 5], context) == [9, 5]
 
 
 def test_offsets_survive_a_cut_history_and_retrieval(processor):
