@@ -16,6 +16,8 @@ from transformers import AutoModelForCausalLM, GPT2Config
 
 from pgchat import cluster_beam_search, load_pipeline
 from pgchat.cli.main import main
+from pgchat.hub.card import CardOptions, model_card
+from pgchat.recipe_pgchat import Recipe
 from pgchat.training.checkpoints import read_progress
 
 SAMPLES = list(copy_task(5, 3))
@@ -193,11 +195,16 @@ def test_the_exported_search_is_the_package_s(found, expected_search):
     assert found["search"] == found["pushed search"] == expected_search
 
 
+def test_the_card_claims_nothing_from_a_recipe_that_the_model_lacks(tiny_chat, tmp_path):
+    Recipe.load("bundled").save(tmp_path / "recipe.yaml")
+    text = model_card(tiny_chat, tmp_path, "mine", CardOptions()).text
+    assert "candidates: all" in text and "match_features: false" in text and "squad" not in text
+
+
 def test_the_card_has_the_run_s_settings_results_and_replies(desk, found):
     card, chat = ModelCard.load(desk / "exported" / "README.md"), load_pipeline(desk / "run", device="cpu")
     assert f'print(result["reply"])  # {found["card"]}\n' in card.text
     assert "learning_rate: 0.02" in card.text and "rule: threshold" in card.text
-    assert "candidates: faithful" in card.text and "mix:" not in card.text
     assert "# exported\n" in card.text and "| keys | test | bleu4 | 0.25 |" in card.text
     assert card.data.license == "mit"
     assert {
