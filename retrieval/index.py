@@ -10,6 +10,7 @@ from sklearn.feature_extraction.text import CountVectorizer
 from .idf import IdfTable
 from .sentences import Passage, split_sentences
 from .terms import stem, weight
+from .words import split_words
 
 _LINKED_SHARE = 0.2
 _EARLIER_TURNS_SHARE = 0.25
@@ -98,7 +99,9 @@ class DocumentIndex:
         if len(sentence.words) <= tokens:
             return sentence
         end = sentence.offsets(self.parts, tokens)[-1][1]
-        return sentence._replace(end=end, words=sentence.words[:tokens])
+        # Split again, as a cut inside "live-action" leaves "live-", which is one word and not two.
+        words = split_words(self.parts[sentence.part][sentence.start : end])
+        return sentence._replace(end=end, words=words[:tokens])
 
     @cached_property
     def _term_counts(self) -> tuple[dict[str, int], Any]:
