@@ -1,0 +1,32 @@
+"""How often a trained model's reply stays the same under the 8-bit projection, and in a batch."""
+
+import argparse
+from itertools import islice
+from pathlib import Path
+from typing import Any
+
+from pgchat import load_pipeline
+from pgchat.data_scripts.sample_files import read_samples
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("samples", type=Path)
+    parser.add_argument("--model")
+    parser.add_argument("--rows", type=int, default=500)
+    parser.add_argument("--candidate-pool", choices=["per_beam", "global"])
+    parser.add_argument("--change", choices=["int8", "batch"], default="int8")
+    args = parser.parse_args()
+    chat = load_pipeline(args.model, device="cpu", candidate_pool=args.candidate_pool)
+    rows = list(islice(read_samples(args.samples), args.rows))
+
+    def replies(**changes: Any) -> list[str]:
+        return [row["reply"] for row in chat(rows, **{"projection": "float32", "batch_size": 1} | changes)]
+
+    changed = replies(projection="int8") if args.change == "int8" else replies(batch_size=32)
+    same = sum(ours == theirs for ours, theirs in zip(replies(), changed, strict=True))
+    print(f"{same} of {len(rows)} replies are unchanged; {len(set(changed))} are distinct")
+
+
+if __name__ == "__main__":
+    main()
