@@ -167,7 +167,7 @@ def test_sentences_hold_every_word_once_and_facts_fill_the_budget_in_page_order(
 
 
 def test_each_word_of_a_cut_sentence_has_its_place_in_the_text():
-    text = 'A live-action film, (Dr. No\'s) "cook-off" at 8.1/10, can\'t cost $4.50-$5 in the U.S.'
+    text = "A live-action film, (Dr. No's) \"cook-off\" at 8.1/10, can't cost $4.50-$5 in the U.S."
     for tokens in range(1, len(split_words(text))):
         (fact,) = DocumentIndex((text,)).retrieve([], IdfTable(0, {}), tokens)
         assert [text[start:end].lower() for start, end in fact.offsets([text], tokens)] == fact.words
