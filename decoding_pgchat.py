@@ -16,7 +16,9 @@ class PointerStepper:
     def __init__(
         self,
         encoded: Encoded,
-        decode: Callable[[Encoded, Tensor, DecoderState | None], tuple[Reading, DecoderState]],
+        decode: Callable[
+            [Encoded, Tensor, DecoderState | None, list[int] | None], tuple[Reading, DecoderState]
+        ],
         embed: Callable[[Encoded, Tensor], Tensor],
         generator_weight: Tensor,
         beams: int,
@@ -34,18 +36,24 @@ class PointerStepper:
     def embed(self, tokens: Tensor) -> Tensor:
         return self._embed(self.encoded, tokens)
 
-    def __call__(self, sequences: Tensor, rows: Tensor | None) -> Tensor:
-        """Eq. 10 for every hypothesis and word, [batch * beams, width]."""
-        if self.state is None or rows is None:
-            # All of a sample's beams start alike, so the first step is taken once and shared.
-            reading, self.state = self._decode(self.encoded, sequences[:: self.beams], None)
-            first = self.scores.new_empty(self.batch, 1, self.scores.shape[2])
-            self._mix(Reading(*(part[:, -1:] for part in reading)), first)
-            self.scores.copy_(first)
-        else:
-            rows = rows // self.beams if len(self.readings) == 1 else rows
-            reading, self.state = self._decode(self.encoded, sequences[:, -1:], self.state.select(rows))
+    def __call__(self, sequences: Tensor, rows: Tensor | None, counts: list[int]) -> Tensor:
+        """Eq. 10 for every hypothesis and word, [batch * beams, width]. Empty places keep old scores."""
+        used, state = max(counts), None
+        tokens = sequences.view(self.batch, self.beams, -1)[:, :used].flatten(0, 1)
+        if self.state is not None and rows is not None:
+            tokens, used_before = tokens[:, -1:], self.readings[-1].states.shape[1]
+            rows = rows.view(self.batch, -1)[:, :used]
+            if used_before < self.beams:
+                rows = rows // self.beams * used_before + (rows % self.beams).clamp(max=used_before - 1)
+            state = self.state.select(rows.flatten())
+        reading, self.state = self._decode(self.encoded, tokens, state, None if state is None else counts)
+        if used == self.beams and state is not None:
             self._mix(reading, self.scores)
+        else:
+            scores = self.scores.new_empty(self.batch, used, self.scores.shape[2])
+            self._mix(Reading(*(part[:, -used:] for part in reading)), scores)
+            # All of a sample's beams start alike, so the first step is taken once and shared.
+            self.scores[:, : None if state is None else used] = scores
         return self.scores.flatten(0, 1)[:, :-1]
 
     def _mix(self, reading: Reading, scores: Tensor) -> None:
@@ -61,8 +69,8 @@ class PointerStepper:
     def trace(self, tokens: Tensor, beams: Tensor) -> tuple[Tensor, Tensor, Tensor]:
         """Equals a teacher-forced pass over `tokens`, from the readings that the search already made."""
         states, offsets, log_copy = (torch.cat(parts, 1) for parts in zip(*self.readings, strict=True))
-        steps = torch.arange(tokens.shape[2], device=tokens.device)
-        places = (1 + (steps - 1) * self.beams + beams).clamp(min=0).flatten(1)  # the first step has one
+        used = beams.new_tensor([reading.states.shape[1] for reading in self.readings[: tokens.shape[2]]])
+        places = (used.cumsum(0) - used + beams.clamp(min=0)).flatten(1)
         reading = Reading(take_rows(states, places), offsets.gather(1, places), take_rows(log_copy, places))
         weight, words, padding = self.projection.weight, tokens.flatten(1), beams < 0
         logits = (reading.states * weight[words.clamp(max=len(weight) - 1)]).sum(-1)

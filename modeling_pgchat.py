@@ -15,7 +15,7 @@ from .generation.features import take_rows
 from .generation.mixin import ClusterGenerationMixin
 from .generation.settings import stored_config
 from .layers.additive import Keys
-from .layers.attention import RECENT_TOKENS, Attention
+from .layers.attention import Attention
 from .layers.embeddings import WordVectors
 from .layers.encoder import BiLSTM
 from .layers.likelihood import reply_loss
@@ -25,6 +25,7 @@ from .layers.precision import native_autocast
 from .layers.sources import (
     IMPOSSIBLE,
     NO_WORD,
+    RECENT_TOKENS,
     DecoderState,
     Encoded,
     Source,
@@ -128,7 +129,7 @@ class PGChatModel(PreTrainedModel, ClusterGenerationMixin):
             counts = None
             if targets is not None and not with_logits:
                 scored = (targets != IGNORED_LABEL).view(len(encoded.ids), -1)
-                counts = (scored * torch.arange(1, scored.shape[1] + 1, device=self.device)).amax(1)
+                counts = (scored * torch.arange(1, scored.shape[1] + 1, device=self.device)).amax(1).tolist()
             reading, cache = self.decode(encoded, decoder_input_ids, cache, counts)
             fields = {} if targets is None else self._score(reading, encoded, targets)
             if with_logits:
@@ -223,7 +224,7 @@ class PGChatModel(PreTrainedModel, ClusterGenerationMixin):
         return vectors.where((tokens < size)[..., None], copied)
 
     def decode(
-        self, encoded: Encoded, tokens: Tensor, state: DecoderState | None, counts: Tensor | None = None
+        self, encoded: Encoded, tokens: Tensor, state: DecoderState | None, counts: list[int] | None = None
     ) -> tuple[Reading, DecoderState]:
         """Feed `tokens` [rows, steps] to the decoder. Each sample's rows and steps become the reading's n.
 

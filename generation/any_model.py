@@ -133,7 +133,7 @@ class _ModelStepper:
             name for flag, names in _LAYER_OUTPUTS.items() if getattr(config, flag) for name in names
         ]
 
-    def __call__(self, sequences: Tensor, rows: Tensor | None) -> Tensor:
+    def __call__(self, sequences: Tensor, rows: Tensor | None, counts: list[int]) -> Tensor:
         model = self.model
         if rows is None:
             outputs = model._prefill(sequences, self.config, self.inputs)

@@ -40,8 +40,8 @@ def run_search(
     scores: list[Tensor] = []
     logits: list[Tensor] = []
 
-    def step(sequences: Tensor, rows: Tensor | None) -> Tensor:
-        table = logits_step(sequences, rows)
+    def step(sequences: Tensor, rows: Tensor | None, counts: list[int]) -> Tensor:
+        table = logits_step(sequences, rows, counts)
         if config.output_logits:
             logits.append(table.clone())
         table = normalize(table)

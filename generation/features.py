@@ -40,18 +40,21 @@ class MeanEmbedding(Features):
         # Not methods: holding one would be a cycle, and keep each search's tensors until a full collection.
         super().__init__(partial(_means, embed))
         self._vectors = partial(_vectors, embed)
-        self.sums: Tensor | None = None  # [batch, beams, size]
+        # Both are [batch, beams, size], and are carried on only from a step that clustered.
+        self._sums: Tensor | None = None
+        self._next_sums: Tensor | None = None
 
     def of_candidates(self, written: Tensor, candidates: Candidates) -> Points:
         words, word_numbers = _distinct(candidates.tokens)
-        if self.sums is None:
-            return Points(self._vectors(words), word_numbers[:, None])
-        parts = torch.stack([candidates.parents, word_numbers + self.sums.shape[1]], 1)
-        return Points(torch.cat([self.sums, self._vectors(words)], 1), parts)
+        vectors, self._sums = self._vectors(words), self._next_sums
+        if self._sums is None:
+            self._sums = self._vectors(written.flatten(1)).view(*written.shape, vectors.shape[2]).sum(2)
+        parts = torch.stack([candidates.parents, word_numbers + written.shape[1]], 1)
+        return Points(torch.cat([self._sums, vectors], 1), parts)
 
     def advance(self, kept: Candidates) -> None:
-        vectors = self._vectors(kept.tokens)
-        self.sums = vectors if self.sums is None else take_rows(self.sums, kept.parents) + vectors
+        sums, self._sums = self._sums, None
+        self._next_sums = None if sums is None else take_rows(sums, kept.parents) + self._vectors(kept.tokens)
 
 
 def _vectors(embed: Embed, tokens: Tensor) -> Tensor:

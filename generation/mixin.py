@@ -40,7 +40,7 @@ class NBest(ModelOutput):
 class Stepper(Protocol):
     """A model's side of one search."""
 
-    def __call__(self, sequences: Tensor, rows: Tensor | None) -> Tensor:
+    def __call__(self, sequences: Tensor, rows: Tensor | None, counts: list[int]) -> Tensor:
         """A `StepFunction`. The next call may overwrite the result."""
 
     def embed(self, tokens: Tensor) -> Tensor:

@@ -12,9 +12,9 @@ from .features import Features, extended, take_rows
 from .kmeans import kmeans
 from .pruning import PruningRule, prune_by_quota, take_in_turn
 
-# (sequences [batch * beams, length], the previous step's row that each continues, or None at first)
-# -> scores of the next token, [batch * beams, width]
-StepFunction = Callable[[Tensor, Tensor | None], Tensor]
+# (sequences [batch * beams, length], the previous step's row that each continues or None at first,
+# how many of each sample's first beams need scores) -> scores of the next token, [batch * beams, width]
+StepFunction = Callable[[Tensor, Tensor | None, list[int]], Tensor]
 # sequences [n, length] -> whether each must stop, [n]
 StopFunction = Callable[[Tensor], Tensor]
 
@@ -68,6 +68,7 @@ def search(
     (batch, prompt_length), beams, device = prompts.shape, settings.num_beams, prompts.device
     end_tokens = torch.tensor(settings.end_token_ids, dtype=torch.long, device=device)
     first_rows = torch.arange(batch, device=device)[:, None] * beams
+    beam_numbers = torch.arange(1, beams + 1, device=device)
     # "Candidates C initialized with start symbol": one hypothesis, and the other places empty.
     scores = torch.full((batch, beams), -torch.inf, device=device)
     scores[:, 0] = 0
@@ -75,7 +76,7 @@ def search(
     finished: list[Hypotheses] = []  # R
     best_finished = torch.full_like(scores, -torch.inf)  # the scores of R's best, best first
     likeliest_finished = scores.new_full((batch, 1), -torch.inf)  # without the length penalty
-    rows = None
+    rows, counts = None, [1] * batch
     live_clusters = torch.zeros_like(scores, dtype=torch.long)
     pool = settings.candidate_pool
     if settings.num_clusters == 1 and prune is prune_by_quota:
@@ -90,13 +91,12 @@ def search(
         best_finished = torch.cat([best_finished, finished[-1].scores], 1).topk(beams).values
 
     for length in range(1, settings.max_new_tokens + 1):
-        token_scores = step(live.sequences.flatten(0, 1), rows).unflatten(0, (batch, beams))
-        started = beams if length > 1 else 1
-        candidates = extend(token_scores[:, :started], live.scores[:, :started], pool_size, pool)
+        token_scores = step(live.sequences.flatten(0, 1), rows, counts).unflatten(0, (batch, beams))
+        candidates = extend(token_scores[:, : max(counts)], live.scores[:, : max(counts)], pool_size, pool)
 
-        stuck = (candidates.scores[:, :1] == -torch.inf) & (best_finished[:, :1] == -torch.inf)
-        if not stuck.is_cpu or stuck.any():
-            # Every next token is banned and nothing has ended, so the replies are what there is so far.
+        if _may_hold(stuck := candidates.scores[:, :1] == -torch.inf):
+            # If every next token is banned and nothing has ended, the replies are what there is so far.
+            stuck &= best_finished[:, :1] == -torch.inf
             finish(live._replace(scores=live.scores.masked_fill(~stuck, -torch.inf)))
 
         if settings.beam_margin:
@@ -105,7 +105,14 @@ def search(
 
         # "Perform K-means over extended candidates"
         clusters = torch.zeros_like(candidates.tokens)
-        if settings.num_clusters > 1 and _clusters_matter(candidates, settings, prune):
+        # A margin makes it usual that all the candidates fit in the beam.
+        crowded = (
+            settings.warm_start
+            or prune is not prune_by_quota
+            or _may_hold(candidates.scores[:, beams : beams + 1] > -torch.inf)
+        )
+        keep = prune if crowded else _keep_all
+        if settings.num_clusters > 1 and crowded:
             points = features.of_candidates(live.sequences[..., prompt_length:], candidates)
             seeds = (
                 _warm_seeds(candidates, live_clusters, settings.num_clusters) if settings.warm_start else None
@@ -115,9 +122,9 @@ def search(
         ended = (candidates.tokens[..., None] == end_tokens).any(-1) | (length == settings.max_new_tokens)
         if must_stop is not None:
             ended |= must_stop(extended(live.sequences, candidates).flatten(0, 1)).view_as(ended)
-        if not ended.is_cpu or ended.any():
+        if _may_hold(ended & (candidates.scores > -torch.inf)):
             # "Put candidates with end symbol in R", if their cluster keeps them.
-            places = prune(candidates.scores, clusters, beams, settings.num_clusters)
+            places = keep(candidates.scores, clusters, beams, settings.num_clusters)
             chosen = _without(candidates.select(places), ~ended.gather(1, places))
             finish(live.extended(_filled(chosen, beams)))
             candidates = _without(candidates, ended)
@@ -127,23 +134,28 @@ def search(
             )
 
         # "Put incomplete candidates in C_new". Those that ended have freed their places.
-        places = prune(candidates.scores, clusters, beams, settings.num_clusters)
+        places = keep(candidates.scores, clusters, beams, settings.num_clusters)
         kept = _filled(candidates.select(places), beams)
         if settings.warm_start:
             live_clusters[:, : places.shape[1]] = clusters.gather(1, places)
-        if (ended.is_cpu or length % _STEPS_BETWEEN_GPU_CHECKS == 0) and not (kept.scores > -torch.inf).any():
+        counts = [beams] * batch
+        if ended.is_cpu or length % _STEPS_BETWEEN_GPU_CHECKS == 0:
+            counts = ((kept.scores > -torch.inf) * beam_numbers).amax(1).tolist()
+        if not any(counts):
             break
-        if settings.num_clusters > 1:
-            features.advance(kept)
+        features.advance(kept)
         live, rows = live.extended(kept), (first_rows + kept.parents).flatten()
     return _best_finished(finished, prompt_length, features, settings)
 
 
-def _clusters_matter(candidates: Candidates, settings: SearchSettings, prune: PruningRule) -> bool:
-    """Not when all the candidates fit in the beam, which a margin makes usual."""
-    if settings.warm_start or prune is not prune_by_quota or not candidates.scores.is_cpu:
-        return True
-    return bool((candidates.scores[:, settings.num_beams : settings.num_beams + 1] > -torch.inf).any())
+def _may_hold(condition: Tensor) -> bool:
+    """Whether it holds anywhere. A GPU is not asked."""
+    return not condition.is_cpu or bool(condition.any())
+
+
+def _keep_all(scores: Tensor, clusters: Tensor, num_beams: int, num_clusters: int) -> Tensor:
+    """Equals `prune_by_quota` when there is room for every candidate."""
+    return scores[:, :num_beams].argsort(dim=1, descending=True, stable=True)
 
 
 def _warm_seeds(candidates: Candidates, live_clusters: Tensor, num_clusters: int) -> Tensor:

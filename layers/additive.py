@@ -28,7 +28,7 @@ class Keys:
         self.dtype = torch.promote_types(values.dtype, torch.float32)
         self.factorable = values.is_cpu and _is_safe(values)
 
-    def energies(self, queries: Tensor, vector: Tensor, query_counts: Tensor | None = None) -> Tensor:
+    def energies(self, queries: Tensor, vector: Tensor, query_counts: list[int] | None = None) -> Tensor:
         """Equals `tanh(values[:, None] + queries[:, :, None]) @ vector` for real keys and queries.
 
         queries: [batch, queries, width]; result: [batch, queries, tokens]
@@ -37,7 +37,7 @@ class Keys:
             rows = max(1, _PLAIN_ELEMENTS // (queries.shape[1] * self.values[0].numel()))
             parts = zip(self.values[:, None].split(rows), queries[:, :, None].split(rows), strict=True)
             return torch.cat([(keys + some).tanh_() @ vector for keys, some in parts]).to(self.dtype)
-        counts = [queries.shape[1]] * len(queries) if query_counts is None else query_counts.tolist()
+        counts = query_counts or [queries.shape[1]] * len(queries)
         return _Energies.apply(self.values, queries.to(self.dtype), vector.to(self.dtype), self, counts)
 
     def sums(self, exp_queries: Tensor, query_counts: list[int]) -> Iterator[tuple[int, slice, Tensor]]:

@@ -3,10 +3,8 @@
 import torch
 from torch import Tensor, nn
 
-from .sources import IMPOSSIBLE, NO_WORD, Source
+from .sources import IMPOSSIBLE, RECENT_TOKENS, Source
 
-# How many of the reply's last tokens span continuation looks at.
-RECENT_TOKENS = 3
 # A useful prior spans several nats, which Adam's small steps would take long to reach.
 _PRIOR_SCALE = 4
 
@@ -29,7 +27,7 @@ class Attention(nn.Module):
         return memory + terms[..., 1:].to(memory.dtype), _PRIOR_SCALE * terms[:, None, :, 0]
 
     def forward(
-        self, source: Source, states: Tensor, recent: Tensor, state_counts: Tensor | None = None
+        self, source: Source, states: Tensor, recent: Tensor, state_counts: list[int] | None = None
     ) -> tuple[Tensor, Tensor]:
         """Log attention weights [batch, n, tokens] and contexts [batch, n, 2 * hidden].
 
@@ -39,17 +37,12 @@ class Attention(nn.Module):
         if source.prior is not None:
             energies = energies + source.prior
         if self.continuation is not None:
-            energies = energies + _continuation_bonus(self.continuation(states), source.ids, recent)
-        padding = (source.ids == NO_WORD)[:, None]
-        log_weights = energies.masked_fill(padding, IMPOSSIBLE).log_softmax(-1)  # Eq. 4, 7
+            energies = energies + _continuation_bonus(self.continuation(states), source.preceding, recent)
+        log_weights = energies.masked_fill(source.padding, IMPOSSIBLE).log_softmax(-1)  # Eq. 4, 7
         return log_weights, log_weights.exp().to(source.memory.dtype) @ source.memory  # Eq. 5, 8
 
 
-def _continuation_bonus(bonuses: Tensor, ids: Tensor, recent: Tensor) -> Tensor:
+def _continuation_bonus(bonuses: Tensor, preceding: Tensor, recent: Tensor) -> Tensor:
     """A position earns `bonuses[..., k - 1]` if the k tokens before it are the reply's last k."""
-    before = nn.functional.pad(ids, (RECENT_TOKENS, 0), value=NO_WORD)
-    total, continues = bonuses.new_zeros(()), torch.ones_like(ids[:, None], dtype=torch.bool)
-    for back in range(1, RECENT_TOKENS + 1):
-        continues = continues & (before[:, None, RECENT_TOKENS - back : -back] == recent[..., -back, None])
-        total = total + continues * bonuses[..., back - 1, None]
-    return total
+    continues = (preceding == recent.flip(-1)[..., None]).cumprod(2, dtype=torch.uint8)
+    return (continues * bonuses[..., None]).sum(2)

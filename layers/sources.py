@@ -13,6 +13,8 @@ from .additive import Keys
 NO_WORD = -1
 # The log of probability 0. It is finite, so that sums over nothing keep finite gradients.
 IMPOSSIBLE = -1e9
+# How many of the reply's last tokens span continuation looks at.
+RECENT_TOKENS = 3
 
 
 @dataclass
@@ -23,6 +25,17 @@ class Source:
     memory: Tensor  # [batch, tokens, 2 * hidden]: h_i, and zero for padding
     keys: Keys  # W_h h_i
     prior: Tensor | None = None  # [batch, 1, tokens]: added to the attention's energies
+
+    @cached_property
+    def padding(self) -> Tensor:
+        """[batch, 1, tokens]"""
+        return (self.ids == NO_WORD)[:, None]
+
+    @cached_property
+    def preceding(self) -> Tensor:
+        """[batch, 1, RECENT_TOKENS, tokens]: the ids before each position, nearest first."""
+        before = torch.nn.functional.pad(self.ids[:, :-1], (RECENT_TOKENS, 0), value=NO_WORD)
+        return before.unfold(1, self.ids.shape[1], 1).flip(1)[:, None]
 
 
 @dataclass

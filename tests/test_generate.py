@@ -92,7 +92,7 @@ def test_one_cluster_finds_the_stock_search_s_replies(seed, early_stopping):
     assert_close(ours.sequences_scores.float(), stock.sequences_scores)
 
 
-@pytest.mark.parametrize("strategy", STRATEGIES)
+@pytest.mark.parametrize("strategy", [*STRATEGIES, {"num_beams": 12, "num_clusters": 3, "beam_margin": 0.5}])
 def test_scores_and_sources_equal_a_teacher_forced_pass(strategy):
     model, sources = ending_model(1, **ADDITIONS), toy_sources(5, 6)
     n_best = model.generate(**as_inputs(sources, model), **strategy, **SHORT)

@@ -51,7 +51,7 @@ def test_additive_energies_equal_tanh(scale, monkeypatch):
         :, None
     ]
     assert_same_with_gradients(
-        additive.Keys(keys, key_counts).energies(queries, vector, query_counts) * used,
+        additive.Keys(keys, key_counts).energies(queries, vector, query_counts.tolist()) * used,
         torch.tanh(keys[:, None] + queries[:, :, None]) @ vector * used,
         [keys, queries, vector],
         rtol=1e-4,

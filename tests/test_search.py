@@ -8,6 +8,7 @@ from sklearn.cluster import KMeans
 from torch.testing import assert_close
 from transformers import NoRepeatNGramLogitsProcessor
 
+from pgchat.generation import candidates
 from pgchat.generation.candidates import top_entries
 from pgchat.generation.features import MeanEmbedding
 from pgchat.generation.kmeans import Points, kmeans
@@ -34,7 +35,7 @@ def run(table=NEXT_WORD, beams=2, clusters=1, pool="per_beam", steps=5, penalty=
     settings = SearchSettings(beams, clusters, pool, steps, [END], START, penalty, beams, early)
     features = MeanEmbedding(lambda tokens: VECTORS[tokens])
     found = search(
-        lambda sequences, _: table.log()[sequences[:, -1]], torch.tensor([[START]]), features, settings
+        lambda sequences, *_: table.log()[sequences[:, -1]], torch.tensor([[START]]), features, settings
     )
     return {
         tuple(token for token in sequence if token != START): round(math.exp(score), 4)
@@ -121,7 +122,9 @@ def test_kmeans_on_sums_equals_kmeans_on_the_points():
 @pytest.mark.parametrize(
     ("rows", "width", "k"), [(1, 5, 9), (1, 1000, 7), (7, 333, 20), (50, 4096, 100), (3, 33, 99)]
 )
-def test_top_entries_equals_topk(rows, width, k):
+@pytest.mark.parametrize("fewest_for_blocks", [0, math.inf])
+def test_top_entries_equals_topk(rows, width, k, fewest_for_blocks, monkeypatch):
+    monkeypatch.setattr(candidates, "_FEWEST_FOR_BLOCKS", fewest_for_blocks)
     torch.manual_seed(width)
     values, offsets = torch.randn(2, rows, width + 1).double()[..., :-1], torch.randn(2, rows).double()
     values[0, :, -3:] += 5
