@@ -29,7 +29,7 @@ _AUTO_MAP = {
 _BATCHES_PER_WINDOW = 32
 # The default batch's scores, [samples * beams, vocabulary], take about this many numbers.
 _SCORES_PER_BATCH = {"cpu": 4_000_000, "other": 250_000_000}
-_LARGEST_BATCH = {"cpu": 32, "other": 128}
+_LARGEST_BATCH = {"cpu": 32, "other": 512}
 # In a sample, these are an earlier run's and would pass for this one's.
 _OPTIONAL_RESULTS = ("response_log_prob", "response_length", "candidates")
 

@@ -73,7 +73,9 @@ class TrainingSettings(Settings):
         "auto", "auto follows `accelerate launch`", ("auto", "no", "bf16", "fp16")
     )
     saved_dtype: str = _setting("float32", "precision of the saved weights", ("float32", "float16"))
-    loader_workers: int = _setting(0, "processes that encode batches; a GPU needs about four")
+    loader_workers: int = _setting(
+        0, "processes that encode batches; 0 is none on a CPU and up to 8 for a GPU"
+    )
     fit_filter: str = _setting(
         "auto", "fit the filter at the end; auto does if --init-from has one", ("auto", "always", "never")
     )

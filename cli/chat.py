@@ -25,7 +25,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     )
     parser.add_argument("--say", metavar="TEXT", help="give one reply to this, then exit")
     parser.add_argument("--json", action="store_true", help="print each result as a line of JSON")
-    add_model_options(parser)
+    add_model_options(parser, one_at_a_time=True)
 
 
 def run(args: argparse.Namespace) -> None:

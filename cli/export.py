@@ -31,7 +31,7 @@ def add_repo_options(parser: argparse.ArgumentParser) -> None:
     card.add_argument(
         "--examples", type=Path, metavar="SAMPLES", help="publish the first five rows as widget examples"
     )
-    add_model_options(parser)
+    add_model_options(parser, one_at_a_time=True)
 
 
 def write_repo(args: argparse.Namespace, folder: Path, repo: str) -> None:

@@ -37,7 +37,7 @@ def run(args: argparse.Namespace) -> None:
     from ..data_scripts.replying import launched_processes, write_replies
 
     processes = launched_processes()
-    if processes.num_processes > 1:
+    if processes.num_processes > 1 or processes.device.type == "cpu":
         args.device = args.device or processes.device
     chat = pipeline_from(args)
     options = {"batch_size": args.batch_size, "seed": args.seed, "score_response": args.perplexity}

@@ -59,9 +59,11 @@ def columns_from(args: argparse.Namespace) -> dict[str, str]:
     return {flag.removesuffix("_column"): name for flag, name in flags if flag.endswith("_column") and name}
 
 
-def add_model_options(parser: argparse.ArgumentParser) -> None:
+def add_model_options(parser: argparse.ArgumentParser, one_at_a_time: bool = False) -> None:
+    """For one small model's reply at a time, launching a GPU's kernels takes longer than a CPU's work."""
+    device, described = ("cpu", "cpu") if one_at_a_time else (None, "a GPU if there is one")
     parser.add_argument("--model", help="a folder or a Hub id (default: the bundled model)")
-    parser.add_argument("--device", help="such as cpu or cuda:0 (default: a GPU if there is one)")
+    parser.add_argument("--device", default=device, help=f"such as cpu or cuda:0 (default: {described})")
     parser.add_argument("--seed", type=int, help="makes sampling repeatable")
     group = parser.add_argument_group("decoding settings (default: the model's own)")
     for name, options in _DECODING_FLAGS.items():

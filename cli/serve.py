@@ -11,7 +11,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--document", type=Path, help="the document that every visitor starts with")
     parser.add_argument("--host", default="127.0.0.1", help="default: 127.0.0.1, for this machine alone")
     parser.add_argument("--port", type=int, default=7860, help="default: 7860; 0 takes a free one")
-    add_model_options(parser)
+    add_model_options(parser, one_at_a_time=True)
 
 
 def run(args: argparse.Namespace) -> None:

@@ -18,6 +18,7 @@ Batch = dict[str, Tensor]
 
 # Sorting this many batches' worth at a time removes most padding and keeps the batches well mixed.
 _BATCHES_PER_POOL = 20
+_MOST_WORKERS = 8
 
 
 def steps_per_epoch(samples: int, batch_size: int) -> int:
@@ -69,6 +70,14 @@ class Shares(torch.utils.data.Dataset[list[Batch]]):
         if not rows:
             batch["labels"].fill_(IGNORED_LABEL)
         return batch
+
+
+def default_workers(device: torch.device) -> int:
+    """Encoding a batch takes a small part of a CPU's update, and several times a GPU's."""
+    if device.type != "cuda":
+        return 0
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    return max(0, min(_MOST_WORKERS, cores // torch.cuda.device_count() - 1))
 
 
 def _leave_process_group(worker: int) -> None:

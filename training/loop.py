@@ -24,7 +24,7 @@ from ..loading_pgchat import fingerprint
 from ..processing_pgchat import PGChatProcessor
 from ..recipe_pgchat import RECIPE_NAME, DataSettings, Recipe, TrainingSettings
 from ..storage_pgchat import refuse_changes, refuse_to_overwrite, remove_unsaved, staged
-from .batches import Shares, sorted_batches, steps_per_epoch, training_batches
+from .batches import Shares, default_workers, sorted_batches, steps_per_epoch, training_batches
 from .checkpoints import STATE_NAME, Progress, load_state, read_progress, save_best, save_state
 from .refitting import fit_final_filter, with_filter_decided
 from .starting_point import starting_point
@@ -91,6 +91,7 @@ class Run:
             shutil.rmtree(out / ".cache", ignore_errors=True)  # a kill may have left it half built
             with staged(out / RECIPE_NAME) as file:
                 replace(recipe, data=DataSettings(**prepared)).save(file)
+        self.workers = settings.loader_workers or default_workers(accelerator.device)
         place = (accelerator.process_index, accelerator.num_processes, settings.accumulation_steps)
         with accelerator.main_process_first():
             self.training, self.validation = (
@@ -102,7 +103,7 @@ class Run:
         """Train to the end and return a summary. Ctrl-C and SIGTERM save, then raise KeyboardInterrupt."""
         self.accelerator.init_trackers("logs")
         try:
-            with _noting_interrupts() as interrupts:
+            with _noting_interrupts() as interrupts, _repeatable(self.accelerator.device):
                 stopped = self._take_steps(interrupts)
             self.accelerator.wait_for_everyone()
         finally:
@@ -134,7 +135,7 @@ class Run:
         with tqdm(
             desc="Training", total=last_step, initial=progress.step, unit="step", disable=hidden
         ) as bar:
-            for share in self.training.loader(batches, settings.loader_workers):
+            for share in self.training.loader(batches, self.workers):
                 if self._out_of_patience():
                     break
                 rate = learning_rate(settings, progress.step, last_step)
@@ -157,7 +158,7 @@ class Run:
     def _validate(self) -> None:
         progress, lengths = self.progress, self.validation.lengths
         batches = sorted_batches(np.arange(len(lengths)), lengths, self.settings.batch_size)
-        shares = self.validation.loader(batches, self.settings.loader_workers)
+        shares = self.validation.loader(batches, self.workers)
         perplexity = validation_perplexity(self.accelerator, self.model, shares)
         self.accelerator.log({"validation/perplexity": perplexity}, progress.step)
         self._say(f"Step {progress.step}: validation perplexity {perplexity:.3f}")
@@ -205,6 +206,18 @@ def _identity(recipe: Recipe, data: PreparedData, first_model: str | None) -> di
         "choice": asdict(recipe.choice),
         **training,
     }
+
+
+@contextmanager
+def _repeatable(device: torch.device) -> Iterator[None]:
+    """By default a GPU adds in any order, and a resumed run would drift from an unbroken one."""
+    previous = torch.get_deterministic_debug_mode()
+    if device.type == "cuda" and not previous:
+        torch.set_deterministic_debug_mode("warn")
+    try:
+        yield
+    finally:
+        torch.set_deterministic_debug_mode(previous)
 
 
 @contextmanager
