@@ -1,4 +1,4 @@
-"""How often a trained model's reply stays the same under the 8-bit projection, and in a batch."""
+"""How often a trained model's reply stays the same under the 8-bit projection, in a batch, and on a GPU."""
 
 import argparse
 from itertools import islice
@@ -8,6 +8,12 @@ from typing import Any
 from pgchat import load_pipeline
 from pgchat.data_scripts.sample_files import read_samples
 
+CHANGES = {
+    "int8": {"projection": "int8"},
+    "batch": {"batch_size": 32},
+    "cuda": {"device": "cuda", "batch_size": None},
+}
+
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
@@ -15,15 +21,15 @@ def main() -> None:
     parser.add_argument("--model")
     parser.add_argument("--rows", type=int, default=500)
     parser.add_argument("--candidate-pool", choices=["per_beam", "global"])
-    parser.add_argument("--change", choices=["int8", "batch"], default="int8")
+    parser.add_argument("--change", choices=CHANGES, default="int8")
     args = parser.parse_args()
-    chat = load_pipeline(args.model, device="cpu", candidate_pool=args.candidate_pool)
     rows = list(islice(read_samples(args.samples), args.rows))
 
-    def replies(**changes: Any) -> list[str]:
+    def replies(device: str = "cpu", **changes: Any) -> list[str]:
+        chat = load_pipeline(args.model, device=device, candidate_pool=args.candidate_pool)
         return [row["reply"] for row in chat(rows, **{"projection": "float32", "batch_size": 1} | changes)]
 
-    changed = replies(projection="int8") if args.change == "int8" else replies(batch_size=32)
+    changed = replies(**CHANGES[args.change])
     same = sum(ours == theirs for ours, theirs in zip(replies(), changed, strict=True))
     print(f"{same} of {len(rows)} replies are unchanged; {len(set(changed))} are distinct")
 

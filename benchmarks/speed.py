@@ -25,13 +25,13 @@ def random_ids(model: PGChatModel, rows: int, *lengths: int) -> list[torch.Tenso
     ]
 
 
-def time_decoding(model: PGChatModel, rounds: int) -> None:
-    history, facts = random_ids(model, 1, HISTORY, FACTS)
+def time_decoding(model: PGChatModel, rounds: int, batch: int) -> None:
+    history, facts = random_ids(model, batch, HISTORY, FACTS)
     generate = partial(
         model.generate, input_ids=history, fact_ids=facts, min_new_tokens=STEPS, max_new_tokens=STEPS
     )
-    states = torch.randn(BEAMS, model.config.hidden_size, device=model.device)
-    logits = states.new_empty(BEAMS, model.config.vocab_size)
+    states = torch.randn(batch * BEAMS, model.config.hidden_size, device=model.device)
+    logits = states.new_empty(len(states), model.config.vocab_size)
 
     def literal(pool: str) -> None:
         sample = reference.Sample(model, history[0].tolist(), facts[0].tolist())
@@ -52,13 +52,13 @@ def time_decoding(model: PGChatModel, rounds: int) -> None:
     }
     with torch.no_grad():
         seconds = interleaved_medians(contestants, rounds)
-        if model.device.type == "cpu":
+        if model.device.type == "cpu" and batch == 1:
             slow = {
                 f"literal transcription, {pool} pool": partial(literal, pool)
                 for pool in ("global", "per_beam")
             }
             seconds |= interleaved_medians(slow, 1)
-    print_ratios(f"One reply, {model.config.vocab_size:,} words", seconds)
+    print_ratios(f"A batch of {batch}, {model.config.vocab_size:,} words", seconds)
 
 
 def time_training(model: PGChatModel, rounds: int) -> None:
@@ -84,6 +84,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("job", choices=["decode", "train"])
     parser.add_argument("--vocab", type=int, default=100_000)
+    parser.add_argument("--batch", type=int, default=1, help="samples to decode at once")
     parser.add_argument("--rounds", type=int, default=5)
     parser.add_argument("--device", default="cpu")
     args = parser.parse_args()
@@ -91,7 +92,7 @@ def main() -> None:
     torch.manual_seed(0)
     model = PGChatModel(PGChatConfig(vocab_size=args.vocab)).to(args.device)
     if args.job == "decode":
-        time_decoding(model.eval(), args.rounds)
+        time_decoding(model.eval(), args.rounds, args.batch)
     else:
         time_training(model, args.rounds)
 

@@ -31,4 +31,5 @@ def print_ratios(title: str, seconds: Mapping[str, float]) -> None:
 def describe_machine() -> str:
     processor = torch.cpu.get_capabilities().get("cpu_name", "unknown processor")
     kernels = torch.backends.cpu.get_cpu_capability()
-    return f"{processor}, {kernels}, {torch.get_num_threads()} threads, torch {torch.__version__}"
+    gpu = f", {torch.cuda.get_device_name()}" if torch.cuda.is_available() else ""
+    return f"{processor}, {kernels}, {torch.get_num_threads()} threads{gpu}, torch {torch.__version__}"

@@ -103,7 +103,7 @@ class Run:
         """Train to the end and return a summary. Ctrl-C and SIGTERM save, then raise KeyboardInterrupt."""
         self.accelerator.init_trackers("logs")
         try:
-            with _noting_interrupts() as interrupts, _repeatable(self.accelerator.device):
+            with _noting_interrupts() as interrupts, repeatable(self.accelerator.device):
                 stopped = self._take_steps(interrupts)
             self.accelerator.wait_for_everyone()
         finally:
@@ -209,7 +209,7 @@ def _identity(recipe: Recipe, data: PreparedData, first_model: str | None) -> di
 
 
 @contextmanager
-def _repeatable(device: torch.device) -> Iterator[None]:
+def repeatable(device: torch.device) -> Iterator[None]:
     """By default a GPU adds in any order, and a resumed run would drift from an unbroken one."""
     previous = torch.get_deterministic_debug_mode()
     if device.type == "cuda" and not previous:
