@@ -5,7 +5,7 @@ import torch
 from torch.nn.utils.rnn import pack_padded_sequence, pad_packed_sequence
 from torch.testing import assert_close
 
-from pgchat.layers import additive, likelihood, projection, quantized
+from pgchat.layers import additive, likelihood, products, projection, quantized
 from pgchat.layers.buffers import large_empty
 from pgchat.layers.encoder import BiLSTM
 
@@ -76,8 +76,10 @@ def test_reply_loss_equals_log_softmax(scale, generable, monkeypatch):
 
 @pytest.mark.parametrize("words", [5, 16, 21])
 @pytest.mark.parametrize(("scale", "shift"), [(1, 0), (60, 0), (1, -200), (1, 200)])
-def test_projection_equals_log_softmax(words, scale, shift, monkeypatch):
-    monkeypatch.setattr(projection, "_TILE_WORDS", 8)
+@pytest.mark.parametrize("fewest_for_onednn", [0, 10**9])
+def test_projection_equals_log_softmax(words, scale, shift, fewest_for_onednn, monkeypatch):
+    monkeypatch.setattr(projection, "_TILE_LOGITS", 40)
+    monkeypatch.setattr(products, "_FEWEST_FOR_ONEDNN", fewest_for_onednn)
     states, weight, log_mass = torch.randn(3, 4), torch.randn(words, 4) * scale, torch.randn(3)
     states[:, 0], weight[:, 0] = 1, shift
     out = torch.empty(3, words + 2)[:, :words]
