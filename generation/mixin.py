@@ -65,9 +65,11 @@ class ClusterGenerationMixin(GenerationMixin):
     ) -> tuple[GenerationConfig, dict[str, Any]]:
         values = combine(self.generation_config, generation_config, **kwargs)
         config = GenerationConfig()
-        # Set directly, so that transformers warns of no stored value that has yielded; `update` checks them.
+        # `update` checks them all. Told of the strategy alone, it warns of no stored value that has yielded.
         vars(config).update(config._get_default_generation_params() | values)
-        config.update(watermarking_config=values.get("watermarking_config"))
+        config.update(
+            **{name: getattr(config, name) for name in ("num_beams", "do_sample", "watermarking_config")}
+        )
         return config, {name: value for name, value in kwargs.items() if not is_setting(name)}
 
     def _get_logits_processor(

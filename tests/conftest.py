@@ -6,6 +6,7 @@ from pathlib import Path
 
 import pytest
 import torch
+from accelerate.state import AcceleratorState
 from toys import copy_task, write_jsonl
 
 from pgchat import load_pipeline
@@ -19,6 +20,12 @@ model: {embedding_size: 16, hidden_size: 24, attention_size: 24}
 training: {batch_size: 32, learning_rate: 0.02, epochs: 10, decay_fraction: 0.3, eval_steps: 100}
 generation: {num_beams: 6, num_clusters: 2, min_new_tokens: 1, max_new_tokens: 12}
 """
+
+
+@pytest.fixture(autouse=True)
+def fresh_accelerator():
+    """Accelerate's state is global, and an earlier test or a session's fixture may have trained."""
+    AcceleratorState._reset_state(reset_partial_state=True)
 
 
 @pytest.fixture(scope="session")

@@ -72,6 +72,16 @@ def test_one_cluster_is_the_stock_beam_search(kind, settings):
     assert_matches_stock(model, padded_batch(model), **settings)
 
 
+@pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
+@pytest.mark.parametrize("kind", ["gpt2", "bart"])
+def test_cuda_gives_the_same_sequences(kind):
+    model = tiny(kind)
+    inputs, settings = padded_batch(model), {"num_clusters": 3, "num_return_sequences": 3}
+    on_cpu = clustered(model, inputs, **settings)
+    on_gpu = clustered(model.cuda(), {name: ids.cuda() for name, ids in inputs.items()}, **settings)
+    assert written(on_gpu) == written(on_cpu)
+
+
 def test_static_caches_embedded_prompts_and_decoder_prompts_work():
     gpt2, bart = tiny("gpt2"), tiny("bart")
     ids, mask = padded_batch(gpt2).values()

@@ -4,7 +4,6 @@ from dataclasses import replace
 
 import pytest
 import torch
-from accelerate.state import AcceleratorState
 from safetensors.torch import load_file
 from torch.testing import assert_close
 from toys import made_up_word, write_jsonl
@@ -20,12 +19,6 @@ from pgchat.training.starting_point import starting_point
 
 FAQ = "The refund desk is in Oslo. Nobody locks the door. It opened in 1999 beside a quay."
 RECIPE = Recipe.load("fine_tune")
-
-
-@pytest.fixture(autouse=True)
-def fresh_accelerator():
-    yield
-    AcceleratorState._reset_state(reset_partial_state=True)
 
 
 def run(*arguments):

@@ -1,3 +1,4 @@
+import logging
 from itertools import pairwise
 
 import pytest
@@ -155,6 +156,7 @@ def test_six_words_at_beam_50_give_valid_replies_and_no_filler(lengths):
     ],
 )
 def test_stored_settings_yield(settings, rows, caplog):
+    logging.Logger.warning_once.cache_clear()
     sequences = toy_model().generate(**as_inputs([([5], [6])]), **settings).sequences
     assert len(sequences) == rows and not caplog.records
 

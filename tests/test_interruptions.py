@@ -9,7 +9,6 @@ from pathlib import Path
 import pytest
 import safetensors.torch
 import torch
-from accelerate.state import AcceleratorState
 from forking import before_call, kill, linux_only, run_forked
 from toys import file_size_limit
 
@@ -20,12 +19,6 @@ from pgchat.training import loop
 pytestmark = linux_only
 
 FLAGS = ["--max-steps", 8, "--eval-steps", 3]
-
-
-@pytest.fixture(autouse=True)
-def fresh_accelerator():
-    yield
-    AcceleratorState._reset_state(reset_partial_state=True)
 
 
 def outcome(run):

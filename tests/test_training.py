@@ -8,7 +8,6 @@ import numpy as np
 import pytest
 import torch
 from accelerate import Accelerator
-from accelerate.state import AcceleratorState
 from safetensors.torch import load_file
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 from torch.testing import assert_close
@@ -24,12 +23,6 @@ from pgchat.training.steps import accumulate_gradients
 
 SCRIPT = Path(__file__).parents[1] / "train_accelerate.py"
 STEPS_PER_EPOCH = 18
-
-
-@pytest.fixture(autouse=True)
-def fresh_accelerator():
-    yield
-    AcceleratorState._reset_state(reset_partial_state=True)
 
 
 def state_of(run):
