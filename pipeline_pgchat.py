@@ -1,6 +1,7 @@
 """The "grounded-chat" pipeline: the one path from text to reply."""
 
 import copy
+import shutil
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from inspect import signature
 from itertools import islice
@@ -9,6 +10,7 @@ from typing import Any
 
 import torch
 from transformers import GenerationConfig, Pipeline
+from transformers.utils import CONFIG_NAME
 
 from .flattening_pgchat import flatten, tie, write_sources
 from .generation.settings import combine, is_setting, stored_config
@@ -110,6 +112,8 @@ class GroundedChatPipeline(Pipeline):
         write_sources(sources, folder)
         self.model.config.update({"auto_map": dict(_AUTO_MAP), "custom_pipelines": _custom_pipelines()})
         self.model.save_pretrained(folder, **kwargs)
+        for weights in folder.glob("model*.safetensors"):  # safetensors lets only the owner read them
+            shutil.copymode(folder / CONFIG_NAME, weights)
         generation_config.save_pretrained(folder)
         self._own_processor().save_pretrained(folder)
 

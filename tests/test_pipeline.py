@@ -113,3 +113,8 @@ def test_a_reply_leaves_no_tensor_for_the_cycle_collector(tiny_chat):
     finally:
         gc.set_debug(0)
         gc.garbage.clear()
+
+
+def test_whoever_can_read_a_saved_config_can_read_the_weights(tiny_chat, tmp_path):
+    tiny_chat.save_pretrained(tmp_path)
+    assert (tmp_path / "model.safetensors").stat().st_mode == (tmp_path / "config.json").stat().st_mode
