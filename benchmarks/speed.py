@@ -74,10 +74,12 @@ def time_training(model: PGChatModel, rounds: int) -> None:
         optimizer.zero_grad()
 
     contestants = {"float32": partial(step, False), "bfloat16 autocast": partial(step, True)}
-    print_ratios(f"One training step, batch {BATCH}", interleaved_medians(contestants, rounds))
+    for _ in range(3):  # before bfloat16 adds its own buffers to the peak
+        contestants["float32"]()
     unit = 1 if sys.platform == "darwin" else 1024
     peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * unit
-    print(f"  peak memory of the process: {peak / 1e9:.2f} GB")
+    print_ratios(f"One training step, batch {BATCH}", interleaved_medians(contestants, rounds))
+    print(f"  peak memory of the process in float32: {peak / 1e9:.2f} GB")
 
 
 def main() -> None:
