@@ -37,7 +37,7 @@ class PointerStepper:
         return self._embed(self.encoded, tokens)
 
     def __call__(self, sequences: Tensor, rows: Tensor | None, counts: list[int]) -> Tensor:
-        """Eq. 10 for every hypothesis and word, [batch * beams, width]. Empty places keep old scores."""
+        """Eq. 10 for every hypothesis and word, [batch * beams, width]. Empty places' scores mean nothing."""
         used, state = max(counts), None
         tokens = sequences.view(self.batch, self.beams, -1)[:, :used].flatten(0, 1)
         if self.state is not None and rows is not None:
@@ -52,8 +52,9 @@ class PointerStepper:
         else:
             scores = self.scores.new_empty(self.batch, used, self.scores.shape[2])
             self._mix(Reading(*(part[:, -used:] for part in reading)), scores)
+            self.scores[:, :used] = scores
             # All of a sample's beams start alike, so the first step is taken once and shared.
-            self.scores[:, : None if state is None else used] = scores
+            self.scores[:, used:] = scores if state is None else 0
         return self.scores.flatten(0, 1)[:, :-1]
 
     def _mix(self, reading: Reading, scores: Tensor) -> None:

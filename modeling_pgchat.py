@@ -127,7 +127,7 @@ class PGChatModel(PreTrainedModel, ClusterGenerationMixin):
                 decoder_input_ids = decoder_input_ids.clamp(min=0)
             with_logits = targets is None or output_logits
             counts = None
-            if targets is not None and not with_logits:
+            if targets is not None and not with_logits and targets.is_cpu:
                 scored = (targets != IGNORED_LABEL).view(len(encoded.ids), -1)
                 counts = (scored * torch.arange(1, scored.shape[1] + 1, device=self.device)).amax(1).tolist()
             reading, cache = self.decode(encoded, decoder_input_ids, cache, counts)

@@ -74,7 +74,7 @@ class TrainingSettings(Settings):
     )
     saved_dtype: str = _setting("float32", "precision of the saved weights", ("float32", "float16"))
     loader_workers: int = _setting(
-        0, "processes that encode batches; 0 is none on a CPU and up to 8 for a GPU"
+        -1, "processes that encode batches; -1 is none on a CPU and up to 8 for a GPU", least=-1
     )
     fit_filter: str = _setting(
         "auto", "fit the filter at the end; auto does if --init-from has one", ("auto", "always", "never")

@@ -8,7 +8,7 @@ from typing import Any
 from pgchat import load_pipeline
 from pgchat.data_scripts.sample_files import read_samples
 
-CHANGES = {
+CHANGES: dict[str, dict[str, Any]] = {
     "int8": {"projection": "int8"},
     "batch": {"batch_size": 32},
     "cuda": {"device": "cuda", "batch_size": None},

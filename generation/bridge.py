@@ -1,5 +1,6 @@
 """From what `generate` prepares for a decoding method to the search, and back."""
 
+import math
 from collections.abc import Callable
 from typing import NamedTuple
 
@@ -47,6 +48,8 @@ def run_search(
         table = normalize(table)
         for process in logits_processor:  # the list's own call inspects each signature, at every step
             table = process(sequences, table)
+        if config.renormalize_logits:  # a row with every token banned has become NaN
+            table = table.masked_fill(table.isnan(), -math.inf)
         if config.output_scores:
             scores.append(table.clone())
         return table

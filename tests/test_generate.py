@@ -64,6 +64,34 @@ def test_a_margin_drops_the_candidates_that_the_reference_drops(seed, margin):
     assert len(n_best.sequences) < len(model.generate(**settings).sequences)
 
 
+def test_a_forced_path_stops_where_it_meets_a_ban():
+    path = [5, 6, 5, 7, 3]
+    n_best = toy_model().generate(
+        **as_inputs(toy_sources(0, 1)),
+        num_beams=3,
+        min_new_tokens=0,
+        no_repeat_ngram_size=1,
+        prefix_allowed_tokens_fn=lambda _, written: [path[len(written) - 1]],
+    )
+    assert replies_of(n_best) == [[5, 6]]
+
+
+def test_renormalizing_a_beam_with_no_allowed_word_loses_no_other_beam():
+    def only_5_and_6_and_nothing_after_5(sequences, scores):
+        allowed = torch.isin(torch.arange(scores.shape[1]), torch.tensor([5, 6])) & (sequences[:, -1:] != 5)
+        return scores.masked_fill(~allowed, -torch.inf)
+
+    n_best = toy_model().generate(
+        **as_inputs(toy_sources(0, 1)),
+        num_beams=4,
+        max_new_tokens=3,
+        no_repeat_ngram_size=0,
+        renormalize_logits=True,
+        logits_processor=[only_5_and_6_and_nothing_after_5],
+    )
+    assert sorted(replies_of(n_best)) == [[6, 6, 5], [6, 6, 6]]
+
+
 def test_a_stored_margin_yields_to_a_call_that_sizes_the_search():
     model, inputs = ending_model(), as_inputs(toy_sources(0, 1))
     model.store_decoding_settings({"num_beams": 6, "num_clusters": 2, "beam_margin": 0.01, **SHORT})

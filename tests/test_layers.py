@@ -83,7 +83,8 @@ def test_projection_equals_log_softmax(words, scale, shift, fewest_for_onednn, m
     states, weight, log_mass = torch.randn(3, 4), torch.randn(words, 4) * scale, torch.randn(3)
     states[:, 0], weight[:, 0] = 1, shift
     out = torch.empty(3, words + 2)[:, :words]
-    offsets = projection.Projection(weight, most_rows=5)(states, log_mass, out)
+    with torch.autocast("cpu", enabled=(scale, shift) == (1, 0)):
+        offsets = projection.Projection(weight, most_rows=5)(states, log_mass, out)
     assert_close(out, log_mass[:, None] + (states @ weight.T).log_softmax(-1), **FLOAT32)
     assert_close(out, offsets[:, None] + states @ weight.T, **FLOAT32)
 

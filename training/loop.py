@@ -91,7 +91,8 @@ class Run:
             shutil.rmtree(out / ".cache", ignore_errors=True)  # a kill may have left it half built
             with staged(out / RECIPE_NAME) as file:
                 replace(recipe, data=DataSettings(**prepared)).save(file)
-        self.workers = settings.loader_workers or default_workers(accelerator.device)
+        asked = settings.loader_workers
+        self.workers = default_workers(accelerator.device) if asked < 0 else asked
         place = (accelerator.process_index, accelerator.num_processes, settings.accumulation_steps)
         with accelerator.main_process_first():
             self.training, self.validation = (
