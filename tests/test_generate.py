@@ -64,16 +64,17 @@ def test_a_margin_drops_the_candidates_that_the_reference_drops(seed, margin):
     assert len(n_best.sequences) < len(model.generate(**settings).sequences)
 
 
-def test_a_forced_path_stops_where_it_meets_a_ban():
-    path = [5, 6, 5, 7, 3]
+def test_empty_beams_carry_no_bans_over_from_earlier_steps():
+    path = [5, 6, 7, 8, 3]
     n_best = toy_model().generate(
         **as_inputs(toy_sources(0, 1)),
         num_beams=3,
-        min_new_tokens=0,
-        no_repeat_ngram_size=1,
+        min_new_tokens=4,
+        output_scores=True,
         prefix_allowed_tokens_fn=lambda _, written: [path[len(written) - 1]],
     )
-    assert replies_of(n_best) == [[5, 6]]
+    assert replies_of(n_best) == [path]
+    assert n_best.scores[-1][:, 3].isfinite().all()
 
 
 def test_renormalizing_a_beam_with_no_allowed_word_loses_no_other_beam():
