@@ -13,6 +13,7 @@ import time
 from functools import partial
 
 import docx
+import torch
 from toys import made_up_word, pdf_file
 
 from pgchat import load_pipeline
@@ -98,6 +99,7 @@ def cost(work):
 
 
 def main(size=10**6, model=None):
+    torch.set_num_threads(1)  # OpenMP hangs in a process forked after it has started threads
     chat = load_pipeline(model, device="cpu")
     chat({"history": "Hello?", "document": "A first reply loads what every reply needs."})
     for shape, build in SHAPES.items():
