@@ -38,24 +38,33 @@ class PointerStepper:
 
     def __call__(self, sequences: Tensor, rows: Tensor | None, counts: list[int]) -> Tensor:
         """Eq. 10 for every hypothesis and word, [batch * beams, width]. Empty places' scores mean nothing."""
-        used, state = max(counts), None
-        tokens = sequences.view(self.batch, self.beams, -1)[:, :used].flatten(0, 1)
-        if self.state is not None and rows is not None:
-            tokens, used_before = tokens[:, -1:], self.readings[-1].states.shape[1]
-            rows = rows.view(self.batch, -1)[:, :used]
-            if used_before < self.beams:
-                rows = rows // self.beams * used_before + (rows % self.beams).clamp(max=used_before - 1)
-            state = self.state.select(rows.flatten())
-        reading, self.state = self._decode(self.encoded, tokens, state, None if state is None else counts)
-        if used == self.beams and state is not None:
-            self._mix(reading, self.scores)
+        if self.state is None or rows is None:
+            self._start(sequences[:: self.beams])
         else:
-            scores = self.scores.new_empty(self.batch, used, self.scores.shape[2])
-            self._mix(Reading(*(part[:, -used:] for part in reading)), scores)
-            self.scores[:, :used] = scores
-            # All of a sample's beams start alike, so the first step is taken once and shared.
-            self.scores[:, used:] = scores if state is None else 0
+            self._advance(self.state, sequences[:, -1], rows, counts)
         return self.scores.flatten(0, 1)[:, :-1]
+
+    def _start(self, prompts: Tensor) -> None:
+        """All of a sample's beams start alike, so the first step is taken once and shared."""
+        reading, self.state = self._decode(self.encoded, prompts, None, None)
+        first = self.scores.new_empty(self.batch, 1, self.scores.shape[2])
+        self._mix(Reading(*(part[:, -1:] for part in reading)), first)
+        self.scores.copy_(first)
+
+    def _advance(self, state: DecoderState, tokens: Tensor, rows: Tensor, counts: list[int]) -> None:
+        """Only the beams that some sample uses are decoded, and only they have a row in the state."""
+        used, used_before = max(counts), len(state.hidden) // self.batch
+        tokens, rows = (part.view(self.batch, -1)[:, :used].flatten() for part in (tokens, rows))
+        if used_before < self.beams:
+            rows = rows // self.beams * used_before + (rows % self.beams).clamp(max=used_before - 1)
+        reading, self.state = self._decode(self.encoded, tokens[:, None], state.select(rows), counts)
+        if used == self.beams:
+            self._mix(reading, self.scores)
+            return
+        scores = self.scores.new_empty(self.batch, used, self.scores.shape[2])
+        self._mix(reading, scores)
+        self.scores[:, :used] = scores
+        self.scores[:, used:] = 0
 
     def _mix(self, reading: Reading, scores: Tensor) -> None:
         vocabulary = len(self.projection.weight)

@@ -11,7 +11,7 @@ from transformers.utils import ModelOutput
 
 from .configuration_pgchat import IGNORED_LABEL, PGChatConfig
 from .decoding_pgchat import PointerStepper
-from .generation.features import take_rows
+from .generation.features import take_rows, used_places
 from .generation.mixin import ClusterGenerationMixin
 from .generation.settings import stored_config
 from .layers.additive import Keys
@@ -128,8 +128,7 @@ class PGChatModel(PreTrainedModel, ClusterGenerationMixin):
             with_logits = targets is None or output_logits
             counts = None
             if targets is not None and not with_logits and targets.is_cpu:
-                scored = (targets != IGNORED_LABEL).view(len(encoded.ids), -1)
-                counts = (scored * torch.arange(1, scored.shape[1] + 1, device=self.device)).amax(1).tolist()
+                counts = used_places((targets != IGNORED_LABEL).view(len(encoded.ids), -1))
             reading, cache = self.decode(encoded, decoder_input_ids, cache, counts)
             fields = {} if targets is None else self._score(reading, encoded, targets)
             if with_logits:

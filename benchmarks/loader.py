@@ -21,18 +21,18 @@ ROUNDS = 3
 def time_run(run: Run, steps: int) -> None:
     settings = run.settings
 
-    def load(workers: int, rounds: int) -> Iterable[list[Batch]]:
+    def load(rounds: int) -> Iterable[list[Batch]]:
         """Every round has the same batches."""
         batches = list(training_batches(run.training.lengths, settings.batch_size, 0, range(steps)))
-        return iter(run.training.loader(batches * rounds, workers))
+        return iter(run.training.loader(batches * rounds, run.workers))
 
     def train(shares: Iterable[list[Batch]]) -> None:
         for share in islice(shares, steps):
             update(run.accelerator, run.parallel_model, run.optimizer, share, settings.max_grad_norm)
 
     contestants = {
-        "from memory": partial(train, list(load(run.workers, 1))),
-        f"from the loader, {run.workers} workers": partial(train, load(run.workers, ROUNDS + 1)),
+        "from memory": partial(train, list(load(1))),
+        f"from the loader, {run.workers} workers": partial(train, load(ROUNDS + 1)),
     }
     with repeatable(run.accelerator.device):
         print_ratios(

@@ -40,21 +40,23 @@ class MeanEmbedding(Features):
         # Not methods: holding one would be a cycle, and keep each search's tensors until a full collection.
         super().__init__(partial(_means, embed))
         self._vectors = partial(_vectors, embed)
-        # Both are [batch, beams, size], and are carried on only from a step that clustered.
-        self._sums: Tensor | None = None
-        self._next_sums: Tensor | None = None
+        self._sums: Tensor | None = None  # [batch, beams, size]
+        self._clustered = False  # The sums are carried on only from a step that clustered.
 
     def of_candidates(self, written: Tensor, candidates: Candidates) -> Points:
         words, word_numbers = _distinct(candidates.tokens)
-        vectors, self._sums = self._vectors(words), self._next_sums
+        vectors, self._clustered = self._vectors(words), True
         if self._sums is None:
             self._sums = self._vectors(written.flatten(1)).view(*written.shape, vectors.shape[2]).sum(2)
         parts = torch.stack([candidates.parents, word_numbers + written.shape[1]], 1)
         return Points(torch.cat([self._sums, vectors], 1), parts)
 
     def advance(self, kept: Candidates) -> None:
-        sums, self._sums = self._sums, None
-        self._next_sums = None if sums is None else take_rows(sums, kept.parents) + self._vectors(kept.tokens)
+        if self._clustered and self._sums is not None:
+            self._sums = take_rows(self._sums, kept.parents) + self._vectors(kept.tokens)
+        else:
+            self._sums = None
+        self._clustered = False
 
 
 def _vectors(embed: Embed, tokens: Tensor) -> Tensor:
@@ -72,6 +74,11 @@ def _means(embed: Embed, tokens: Tensor, mask: Tensor) -> Tensor:
 def take_rows(table: Tensor, rows: Tensor) -> Tensor:
     """[batch, n, size] and [batch, m] -> [batch, m, size]"""
     return table.gather(1, rows[..., None].expand(-1, -1, table.shape[2]))
+
+
+def used_places(mask: Tensor) -> list[int]:
+    """How many of each row's first places it takes to hold all of its True ones."""
+    return (mask * torch.arange(1, mask.shape[1] + 1, device=mask.device)).amax(1).tolist()
 
 
 def extended(sequences: Tensor, candidates: Candidates) -> Tensor:

@@ -8,7 +8,7 @@ import torch
 from torch import Tensor
 
 from .candidates import Candidates, extend
-from .features import Features, extended, take_rows
+from .features import Features, extended, take_rows, used_places
 from .kmeans import kmeans
 from .pruning import PruningRule, prune_by_quota, take_in_turn
 
@@ -68,7 +68,6 @@ def search(
     (batch, prompt_length), beams, device = prompts.shape, settings.num_beams, prompts.device
     end_tokens = torch.tensor(settings.end_token_ids, dtype=torch.long, device=device)
     first_rows = torch.arange(batch, device=device)[:, None] * beams
-    beam_numbers = torch.arange(1, beams + 1, device=device)
     # "Candidates C initialized with start symbol": one hypothesis, and the other places empty.
     scores = torch.full((batch, beams), -torch.inf, device=device)
     scores[:, 0] = 0
@@ -94,9 +93,9 @@ def search(
         token_scores = step(live.sequences.flatten(0, 1), rows, counts).unflatten(0, (batch, beams))
         candidates = extend(token_scores[:, : max(counts)], live.scores[:, : max(counts)], pool_size, pool)
 
-        if _may_hold(stuck := candidates.scores[:, :1] == -torch.inf):
-            # If every next token is banned and nothing has ended, the replies are what there is so far.
-            stuck &= best_finished[:, :1] == -torch.inf
+        stuck = (candidates.scores[:, :1] == -torch.inf) & (best_finished[:, :1] == -torch.inf)
+        if _may_hold(stuck):
+            # Every next token is banned and nothing has ended, so the replies are what there is so far.
             finish(live._replace(scores=live.scores.masked_fill(~stuck, -torch.inf)))
 
         if settings.beam_margin:
@@ -140,7 +139,7 @@ def search(
             live_clusters[:, : places.shape[1]] = clusters.gather(1, places)
         counts = [beams] * batch
         if ended.is_cpu or length % _STEPS_BETWEEN_GPU_CHECKS == 0:
-            counts = ((kept.scores > -torch.inf) * beam_numbers).amax(1).tolist()
+            counts = used_places(kept.scores > -torch.inf)
         if not any(counts):
             break
         features.advance(kept)
