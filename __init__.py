@@ -13,7 +13,7 @@ _MODULES = {
     "PGChatProcessor": "processing_pgchat",
     "PGChatTokenizer": "tokenization_pgchat",
     "cluster_beam_search": "generation.any_model",
-    "load_pipeline": "loading_pgchat",
+    "load_pipeline": "inference.loading",
 }
 __all__ = list(_MODULES)
 

@@ -5,7 +5,7 @@ from typing import Any
 from huggingface_hub.dataclasses import strict
 from transformers import PreTrainedConfig
 
-from .storage_pgchat import check_format
+from .files.writing import check_format
 
 FORMAT_VERSION = 1
 IGNORED_LABEL = -100

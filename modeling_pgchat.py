@@ -10,15 +10,14 @@ from transformers import GenerationConfig, PreTrainedModel
 from transformers.utils import ModelOutput
 
 from .configuration_pgchat import IGNORED_LABEL, PGChatConfig
-from .decoding_pgchat import PointerStepper
 from .generation.features import take_rows, used_places
 from .generation.mixin import ClusterGenerationMixin
 from .generation.settings import stored_config
-from .layers.additive import Keys
 from .layers.attention import Attention
+from .layers.bilstm import BiLSTM
 from .layers.embeddings import WordVectors
-from .layers.encoder import BiLSTM
-from .layers.likelihood import reply_loss
+from .layers.kernels.additive import Keys
+from .layers.kernels.likelihood import reply_loss
 from .layers.matching import FACT_FLAGS, FACT_SCORES, HISTORY_FLAGS, HISTORY_SCORES, Cues, Matches, match
 from .layers.mixture import Reading, add_copying, attribute, copy_shares
 from .layers.precision import native_autocast
@@ -32,6 +31,7 @@ from .layers.sources import (
     stands_in,
     words_first,
 )
+from .layers.stepper import PointerStepper
 
 
 @dataclass

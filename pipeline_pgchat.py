@@ -16,7 +16,7 @@ from .flattening_pgchat import flatten, tie, write_sources
 from .generation.settings import combine, is_setting, stored_config
 from .modeling_pgchat import PGChatModel
 from .processing_pgchat import Encoding, PGChatInputs
-from .samples_pgchat import document_of
+from .text.samples import document_of
 
 TASK = "grounded-chat"
 

@@ -12,16 +12,16 @@ from transformers import BatchFeature, ProcessorMixin
 from transformers.utils import PROCESSOR_NAME, cached_file
 
 from .configuration_pgchat import FORMAT_VERSION, IGNORED_LABEL
-from .faithfulness_pgchat import Faithfulness, is_grounded, traced
+from .files.writing import check_format
 from .generation.dull_filter import Candidate, DullFilter
-from .rendering_pgchat import anchored, render_spans
-from .retrieval.context import END_MARK, Context
+from .replies.faithfulness import Faithfulness, is_grounded, traced
+from .replies.spans import anchored, render_spans
+from .retrieval.context import Context
 from .retrieval.cues import word_cues
 from .retrieval.idf import IdfTable
 from .retrieval.index import index_document
-from .retrieval.words import single_spaced, split_words
-from .samples_pgchat import Document, History, document_parts, history_turns, is_list
-from .storage_pgchat import check_format
+from .text.samples import Document, History, document_parts, history_turns, is_list
+from .text.words import END_MARK, single_spaced, split_words
 from .tokenization_pgchat import PGChatTokenizer
 
 IDF_NAME = "idf.json"

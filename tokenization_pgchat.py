@@ -8,9 +8,8 @@ from typing import Any, ClassVar
 
 from transformers import PreTrainedTokenizer
 
-from .rendering_pgchat import detokenize
-from .retrieval.context import END_MARK
-from .retrieval.words import split_words
+from .text.detokenizing import detokenize
+from .text.words import END_MARK, split_words
 
 # In the order of their ids in `PGChatConfig`.
 SPECIAL_TOKENS = {"pad_token": "<PAD>", "unk_token": "<UNK>", "bos_token": "<S>", "eos_token": END_MARK}

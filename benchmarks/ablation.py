@@ -16,11 +16,11 @@ from tqdm import tqdm
 
 from pgchat import load_pipeline
 from pgchat.cli.main import main as pgchat
-from pgchat.data_scripts.prepared import PreparedData
-from pgchat.data_scripts.sample_files import Sample, read_samples
+from pgchat.data_scripts.preparation.prepared import PreparedData
+from pgchat.data_scripts.samples.files import Sample, read_samples
 from pgchat.evaluation.scoring import score_replies
 from pgchat.evaluation.table import render_table
-from pgchat.storage_pgchat import staged
+from pgchat.files.writing import staged
 
 HELD_OUT = ["Dunkirk", "Jaws", "Mean_Girls", "Zootopia"]
 CONSTANT_REPLY = "i don't know what you mean ."

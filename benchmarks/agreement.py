@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from pgchat import load_pipeline
-from pgchat.data_scripts.sample_files import read_samples
+from pgchat.data_scripts.samples.files import read_samples
 from pgchat.generation.candidates import POOLS
 
 CHANGES: dict[str, dict[str, Any]] = {

@@ -23,15 +23,15 @@ from timing import describe_machine
 
 from pgchat import load_pipeline
 from pgchat.configuration_pgchat import IGNORED_LABEL
-from pgchat.data_scripts.builder import TEST, TRAIN
-from pgchat.data_scripts.checkpoint_facts import retrieval_settings
-from pgchat.data_scripts.cmu_dog import CmuDog
-from pgchat.data_scripts.sample_files import Sample
+from pgchat.data_scripts.cmu_dog.corpus import CmuDog
+from pgchat.data_scripts.preparation.builder import TEST, TRAIN
+from pgchat.data_scripts.preparation.checkpoint_facts import retrieval_settings
+from pgchat.data_scripts.samples.files import Sample
 from pgchat.evaluation.scoring import score_replies
 from pgchat.evaluation.table import render_table
 from pgchat.generation.settings import combine
-from pgchat.loading_pgchat import BUNDLED_MODEL
-from pgchat.recipe_pgchat import ChoiceSettings, FilterSettings, Recipe
+from pgchat.inference.loading import BUNDLED_MODEL
+from pgchat.recipes.recipe import ChoiceSettings, FilterSettings, Recipe
 from pgchat.training.starting_point import MODEL_SETTINGS
 
 # Random weights need more and larger steps than trained ones. Each run keeps its best validated epoch.

@@ -14,8 +14,8 @@ from typing import Any
 from timing import describe_machine, interleaved_medians, print_ratios
 
 from pgchat import load_pipeline
-from pgchat.data_scripts.sample_files import Sample, read_samples
-from pgchat.samples_pgchat import document_parts
+from pgchat.data_scripts.samples.files import Sample, read_samples
+from pgchat.text.samples import document_parts
 
 PGCHAT = [sys.executable, "-m", "pgchat.cli"]
 IMPORTS = "import torch, spacy, kenlm, nltk, sklearn; from transformers import Pipeline, PreTrainedModel"

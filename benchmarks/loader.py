@@ -9,8 +9,8 @@ from pathlib import Path
 
 from timing import describe_machine, interleaved_medians, print_ratios
 
-from pgchat.data_scripts.prepared import PreparedData
-from pgchat.recipe_pgchat import Recipe
+from pgchat.data_scripts.preparation.prepared import PreparedData
+from pgchat.recipes.recipe import Recipe
 from pgchat.training.batches import Batch, training_batches
 from pgchat.training.loop import Run, repeatable
 from pgchat.training.steps import update

@@ -22,10 +22,10 @@ from itertools import chain
 from pathlib import Path
 from typing import Any
 
-from pgchat.data_scripts.cmu_dog import CmuDog
-from pgchat.data_scripts.sample_files import Sample, read_samples
-from pgchat.retrieval.words import split_words
-from pgchat.samples_pgchat import document_parts
+from pgchat.data_scripts.cmu_dog.corpus import CmuDog
+from pgchat.data_scripts.samples.files import Sample, read_samples
+from pgchat.text.samples import document_parts
+from pgchat.text.words import split_words
 
 FULL_TURNS, FULL_FACT_LINES = 2_364_228, 15_180_800
 # The paper's Table 1: turns whose response has 8 to 20 tokens. Only these need retrieval.

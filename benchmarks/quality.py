@@ -13,10 +13,10 @@ from timing import describe_machine
 from transformers import AutoModelForSeq2SeqLM, AutoTokenizer
 
 from pgchat import load_pipeline
-from pgchat.data_scripts.sample_files import Sample, read_samples
+from pgchat.data_scripts.samples.files import Sample, read_samples
 from pgchat.retrieval.index import DocumentIndex
-from pgchat.retrieval.words import split_words
-from pgchat.samples_pgchat import document_parts, history_turns
+from pgchat.text.samples import document_parts, history_turns
+from pgchat.text.words import split_words
 
 PEER = "google/flan-t5-small"
 

@@ -5,11 +5,11 @@ from collections.abc import Sequence
 from itertools import pairwise
 from statistics import mean
 
-from pgchat.data_scripts.sample_files import Sample
+from pgchat.data_scripts.samples.files import Sample
 from pgchat.evaluation.grounding import grounding_flags
 from pgchat.evaluation.overlap import plain_words, unigram_f1
 from pgchat.retrieval.index import index_document
-from pgchat.samples_pgchat import document_parts
+from pgchat.text.samples import document_parts
 
 
 def measures(rows: Sequence[Sample]) -> dict[str, float]:

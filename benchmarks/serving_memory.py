@@ -14,8 +14,8 @@ from urllib.parse import urlsplit
 
 from served import served
 
-from pgchat.data_scripts.sample_files import Sample, read_samples
-from pgchat.samples_pgchat import document_of, document_parts, history_turns
+from pgchat.data_scripts.samples.files import Sample, read_samples
+from pgchat.text.samples import document_of, document_parts, history_turns
 
 VISITORS = 8
 REPORTS = 5

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 from typing import Any
 
-from ..retrieval.documents import STANDARD_INPUT, read_document
+from ..retrieval.documents.reading import STANDARD_INPUT, read_document
 from .options import add_model_options, pipeline_from
 
 _STYLES = {"generated": "", "history": "cyan", "document": "green"}

@@ -5,7 +5,7 @@ import json
 import sys
 from pathlib import Path
 
-from ..samples_pgchat import FIELDS
+from ..text.samples import FIELDS
 from .options import add_column_options, columns_from
 
 

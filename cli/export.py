@@ -4,7 +4,7 @@ import argparse
 from dataclasses import fields
 from pathlib import Path
 
-from ..storage_pgchat import refuse_to_overwrite, staged
+from ..files.writing import refuse_to_overwrite, staged
 from .options import add_model_options, pipeline_from
 
 

@@ -4,7 +4,7 @@ import argparse
 import json
 from pathlib import Path
 
-from ..recipe_pgchat import RECIPE_NAME, FilterSettings, Recipe
+from ..recipes.recipe import RECIPE_NAME, FilterSettings, Recipe
 from .options import add_column_options, add_settings, columns_from, positive
 
 
@@ -28,7 +28,7 @@ def run(args: argparse.Namespace) -> None:
     recipe = Recipe.load(args.recipe or (own_recipe if own_recipe.is_file() else None))
     settings = recipe.dull_filter.overridden(vars(args))
 
-    from ..data_scripts.sample_files import read_samples
+    from ..data_scripts.samples.files import read_samples
     from ..training.filter_fitting import add_filter
 
     samples = [sample for path in args.samples for sample in read_samples(path, columns=columns_from(args))]

@@ -3,7 +3,7 @@
 import argparse
 from pathlib import Path
 
-from ..storage_pgchat import refuse_to_overwrite
+from ..files.writing import refuse_to_overwrite
 from .options import (
     SAMPLES_HELP,
     add_column_options,
@@ -34,7 +34,7 @@ def run(args: argparse.Namespace) -> None:
     if args.out.is_dir() or args.out.suffix.lower() in (".csv", ".gz", ".json", ".parquet", ".tsv", ".xlsx"):
         raise ValueError(f"--out {args.out} must name a plain {'text' if args.submission else '.jsonl'} file")
 
-    from ..data_scripts.replying import launched_processes, write_replies
+    from ..inference.replying import launched_processes, write_replies
 
     processes = launched_processes()
     if processes.num_processes > 1 or processes.device.type == "cpu":

@@ -4,7 +4,7 @@ import argparse
 import json
 from pathlib import Path
 
-from ..recipe_pgchat import Recipe
+from ..recipes.recipe import Recipe
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -16,6 +16,6 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> None:
     recipe = Recipe.load(args.recipe)
 
-    from ..data_scripts.mix import write_mix
+    from ..data_scripts.mix.mixing import write_mix
 
     print(json.dumps(write_mix(recipe.mix, args.folder, args.out), indent=2))

@@ -5,8 +5,8 @@ from collections.abc import Sequence
 from dataclasses import fields
 from typing import Any
 
-from ..recipe_pgchat import Settings
-from ..samples_pgchat import FIELDS
+from ..recipes.recipe import Settings
+from ..text.samples import FIELDS
 
 SAMPLES_HELP = "JSON Lines, JSON, CSV, TSV, XLSX or Parquet, or a Hub dataset as hf:OWNER/NAME:SPLIT"
 
@@ -73,7 +73,7 @@ def add_model_options(parser: argparse.ArgumentParser, one_at_a_time: bool = Fal
 def pipeline_from(args: argparse.Namespace) -> Any:
     from transformers import set_seed
 
-    from ..loading_pgchat import load_pipeline
+    from ..inference.loading import load_pipeline
 
     if args.seed is not None:
         set_seed(args.seed)

@@ -7,8 +7,8 @@ import sys
 from pathlib import Path
 from typing import Any
 
-from ..recipe_pgchat import DataSettings, Recipe
-from ..samples_pgchat import FIELDS
+from ..recipes.recipe import DataSettings, Recipe
+from ..text.samples import FIELDS
 from .options import SAMPLES_HELP, add_column_options, add_settings, columns_from, positive
 
 
@@ -57,7 +57,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> None:
     settings = Recipe.load(args.recipe).data.overridden(vars(args))
 
-    from ..data_scripts.prepared import prepare
+    from ..data_scripts.preparation.prepared import prepare
 
     corpus = _corpus(args)
     if args.init_from is not None:
@@ -72,8 +72,8 @@ def run(args: argparse.Namespace) -> None:
 def _for_checkpoint(
     corpus: Any, settings: DataSettings, args: argparse.Namespace
 ) -> tuple[Any, DataSettings]:
-    from ..data_scripts.checkpoint_facts import CheckpointFacts, retrieval_settings
-    from ..loading_pgchat import load_pipeline
+    from ..data_scripts.preparation.checkpoint_facts import CheckpointFacts, retrieval_settings
+    from ..inference.loading import load_pipeline
 
     processor = load_pipeline(args.init_from, device="cpu").processor
     processor.dull_filter = None  # retrieval needs none, and the processor is sent to other processes
@@ -85,9 +85,9 @@ def _for_checkpoint(
 
 
 def _corpus(args: argparse.Namespace) -> Any:
-    from ..data_scripts.cmu_dog import CmuDog
-    from ..data_scripts.dstc7 import Dstc7
-    from ..data_scripts.user_files import UserFiles
+    from ..data_scripts.cmu_dog.corpus import CmuDog
+    from ..data_scripts.dstc7.corpus import Dstc7
+    from ..data_scripts.user_files.corpus import UserFiles
     from ..retrieval.documents import read_document
 
     if args.corpus == "dstc7":

@@ -19,8 +19,8 @@ def run(args: argparse.Namespace) -> None:
         raise ValueError('the demo needs Gradio; in the source folder, run: pip install ".[demo]"')
 
     from ..hub.card import EXAMPLE_DOCUMENT
-    from ..hub.server import address_of, build_app, listen, server_for
     from ..retrieval.documents import read_document
+    from ..serving.server import address_of, build_app, listen, server_for
 
     document = read_document(args.document or EXAMPLE_DOCUMENT)
     with listen(args.host, args.port) as listener:

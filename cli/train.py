@@ -6,7 +6,7 @@ import sys
 from dataclasses import replace
 from pathlib import Path
 
-from ..recipe_pgchat import Recipe, TrainingSettings
+from ..recipes.recipe import Recipe, TrainingSettings
 from .options import add_settings
 
 
@@ -27,8 +27,8 @@ def run(args: argparse.Namespace) -> None:
     recipe = Recipe.load(args.recipe)
     recipe = replace(recipe, training=recipe.training.overridden(vars(args)))
 
-    from ..data_scripts.checkpoint_facts import RETRIEVAL_SETTINGS, retrieval_settings
-    from ..data_scripts.prepared import PreparedData
+    from ..data_scripts.preparation.checkpoint_facts import RETRIEVAL_SETTINGS, retrieval_settings
+    from ..data_scripts.preparation.prepared import PreparedData
     from ..training.loop import Run
 
     data = PreparedData(args.data)

@@ -8,7 +8,7 @@ from typing import Any
 
 from sklearn.feature_extraction.text import ENGLISH_STOP_WORDS
 
-from ..samples_pgchat import document_parts, history_turns
+from ..text.samples import document_parts, history_turns
 
 # scikit-learn's list was made for prose, so it lacks these words of conversation.
 _STOP_WORDS = ENGLISH_STOP_WORDS | {

@@ -3,10 +3,10 @@
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from pathlib import Path
 
-from ..data_scripts.dataset_rows import is_dataset
-from ..data_scripts.sample_files import SUFFIXES, Sample, read_samples, suffix_of
-from ..data_scripts.text_lines import numbered_lines
-from ..reading_pgchat import located
+from ..data_scripts.samples.dataset_rows import is_dataset
+from ..data_scripts.samples.files import SUFFIXES, Sample, read_samples, suffix_of
+from ..data_scripts.samples.text_lines import numbered_lines
+from ..files.reading import located
 from .scoring import check_rows
 
 # The second reference is the organisers' "human" system, so their scorer takes the next in its place.

@@ -1,1 +1,1 @@
-"""Publishing a model: export, push, the model card, the endpoint handler and the web demo."""
+"""Publishing a model: export, push and the model card."""

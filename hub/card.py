@@ -13,11 +13,11 @@ import yaml
 from huggingface_hub import EvalResult, ModelCard, ModelCardData
 from transformers.utils import cached_file, has_file
 
-from ..data_scripts.sample_files import read_samples
-from ..loading_pgchat import BUNDLED_MODEL
+from ..data_scripts.samples.files import read_samples
+from ..inference.loading import BUNDLED_MODEL
 from ..pipeline_pgchat import GroundedChatPipeline
-from ..recipe_pgchat import RECIPE_NAME, Recipe
-from ..samples_pgchat import document_of, document_parts, history_turns
+from ..recipes.recipe import RECIPE_NAME, Recipe
+from ..text.samples import document_of, document_parts, history_turns
 from ..training.checkpoints import STATE_NAME, read_progress
 from ..training.starting_point import MODEL_SETTINGS
 

@@ -11,9 +11,9 @@ from pathlib import Path
 from huggingface_hub import ModelCard, ModelCardData, SpaceCard, SpaceCardData
 
 from ..flattening_pgchat import flatten, write_sources
-from ..loading_pgchat import load_pipeline
+from ..inference.loading import load_pipeline
 from ..pipeline_pgchat import GroundedChatPipeline
-from . import handler
+from ..serving import handler
 from .card import CARD_NAME, EXAMPLE_DOCUMENT, TEMPLATES, CardOptions, model_card
 from .requirements import write_requirements
 
@@ -35,7 +35,7 @@ def write_space(
     """pgchat is not on PyPI, so a Space carries the server's code beside the model's."""
     model = folder / "model"
     write_model(model, model.name, chat, source, options)
-    write_sources(flatten("hub.server") | flatten("loading_pgchat"), model)
+    write_sources(flatten("serving.server") | flatten("inference.loading"), model)
     write_requirements(folder, model)
     shutil.copyfile(TEMPLATES / "space_app.txt", folder / "app.py")
     shutil.copyfile(EXAMPLE_DOCUMENT, folder / "example.txt")

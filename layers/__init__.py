@@ -1,1 +1,1 @@
-"""The parts of the network, each beside the fast form of its arithmetic."""
+"""The parts of the network, and the step that the search calls."""

@@ -6,8 +6,8 @@ from collections.abc import Iterator
 import torch
 from torch import Tensor
 
-from .products import linear
-from .quantized import QuantizedWords, has_int8_kernels
+from .kernels.products import linear
+from .kernels.quantized import QuantizedWords, has_int8_kernels
 
 # This many logits go through all their passes while they are in the cache.
 _TILE_LOGITS = 1_000_000

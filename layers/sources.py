@@ -7,7 +7,7 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
-from .additive import Keys
+from .kernels.additive import Keys
 
 # The id of a padded position: it equals no token.
 NO_WORD = -1

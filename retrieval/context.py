@@ -3,13 +3,10 @@
 from dataclasses import dataclass
 from itertools import chain
 
+from ..text.sentences import Passage
+from ..text.words import END_MARK, split_words
 from .idf import IdfTable
 from .index import DocumentIndex
-from .sentences import Passage
-from .words import split_words
-
-# Closes each turn and each reply. Words are lower-cased, so no text can spell it.
-END_MARK = "</S>"
 
 
 @dataclass(frozen=True)

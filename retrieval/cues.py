@@ -2,11 +2,11 @@
 
 import numpy as np
 
-from .context import END_MARK, Context
+from ..text.sentences import Passage
+from ..text.terms import stem
+from ..text.words import END_MARK, capitalised, split_words
+from .context import Context
 from .idf import IdfTable
-from .sentences import Passage
-from .terms import stem, weight
-from .words import capitalised, split_words
 
 # The bot's own turns are remembered for longer than the model can read.
 _REPLIES_REMEMBERED = 8
@@ -23,7 +23,7 @@ def word_cues(context: Context, idf: IdfTable) -> tuple[np.ndarray, np.ndarray]:
             (
                 stems.setdefault(stem(word), len(stems)),
                 number,
-                round(10 * weight(word, idf)),
+                round(10 * idf.term_weight(word)),
                 capital,
                 stem(word) in said,
             )

@@ -5,6 +5,8 @@ import math
 from collections.abc import Mapping
 from pathlib import Path
 
+from ..text.terms import QUESTION_WORDS
+
 
 class IdfTable:
     """idf(w) = ln(sentences / sentences that hold w). An unlisted word is as rare as the rarest."""
@@ -17,6 +19,10 @@ class IdfTable:
     def __getitem__(self, word: str) -> float:
         count = self.sentences_with_word.get(word, self._rarest)
         return math.log(self.sentences / count) if count else 1.0
+
+    def term_weight(self, word: str) -> float:
+        """The idf, but 0 for punctuation and for words that only frame a question."""
+        return 0.0 if word in QUESTION_WORDS or not word[0].isalnum() else self[word]
 
     def save(self, path: Path) -> None:
         table = {"sentences": self.sentences, "sentences_with_word": self.sentences_with_word}

@@ -7,10 +7,10 @@ from typing import Any
 import numpy as np
 from sklearn.feature_extraction.text import CountVectorizer
 
+from ..text.sentences import Passage, split_sentences
+from ..text.terms import stem
+from ..text.words import split_words
 from .idf import IdfTable
-from .sentences import Passage, split_sentences
-from .terms import stem, weight
-from .words import split_words
 
 _LINKED_SHARE = 0.2
 _EARLIER_TURNS_SHARE = 0.25
@@ -55,7 +55,7 @@ class DocumentIndex:
             weights = np.zeros(len(columns))
             for word in words:
                 if (column := columns.get(stem(word))) is not None:
-                    weights[column] = weight(word, idf)
+                    weights[column] = idf.term_weight(word)
             total = holds @ weights
             return total / max(total.max(), 1.0)
 

@@ -17,7 +17,7 @@ import torch
 from toys import made_up_word, pdf_file
 
 from pgchat import load_pipeline
-from pgchat.retrieval.documents import extract_text
+from pgchat.retrieval.documents.reading import extract_text
 
 
 def words(size):

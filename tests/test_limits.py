@@ -4,8 +4,8 @@ import tracemalloc
 import growth
 import pytest
 
-from pgchat.retrieval.documents import read_document
-from pgchat.retrieval.words import split_words
+from pgchat.retrieval.documents.reading import read_document
+from pgchat.text.words import split_words
 
 FACTS = "It belongs to Bob. The key is in Tavirush."
 

@@ -4,8 +4,9 @@ import torch
 
 from pgchat import PGChatProcessor, PGChatTokenizer
 from pgchat.generation.mixin import NBest
-from pgchat.rendering_pgchat import anchored, detokenize
-from pgchat.retrieval.words import split_words
+from pgchat.replies.spans import anchored
+from pgchat.text.detokenizing import detokenize
+from pgchat.text.words import split_words
 
 WORDS = ["it", "is", "in", ".", "paris", "yes", ",", "table"]
 IT, IS, IN, STOP, PARIS, YES, COMMA, TABLE = range(4, 12)

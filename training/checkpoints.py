@@ -17,10 +17,10 @@ import safetensors.torch
 import torch
 from transformers.utils import SAFE_WEIGHTS_NAME
 
+from ..files.writing import check_format, replace_files, staged
 from ..modeling_pgchat import PGChatModel
 from ..pipeline_pgchat import GroundedChatPipeline
 from ..processing_pgchat import PGChatProcessor
-from ..storage_pgchat import check_format, replace_files, staged
 from .steps import diverged
 
 FORMAT_VERSION = 1

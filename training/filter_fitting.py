@@ -9,13 +9,13 @@ import numpy as np
 from tqdm import tqdm
 from transformers.utils import PROCESSOR_NAME
 
-from ..data_scripts.counting import may_be_stored
+from ..data_scripts.preparation.counting import may_be_stored
+from ..files.writing import replace_files
 from ..generation.dull_filter import DullFilter
-from ..loading_pgchat import BUNDLED_MODEL, load_pipeline
+from ..inference.loading import BUNDLED_MODEL, load_pipeline
 from ..pipeline_pgchat import GroundedChatPipeline
 from ..processing_pgchat import DULL_MODEL_NAME, PGChatProcessor
-from ..recipe_pgchat import FilterSettings
-from ..storage_pgchat import replace_files
+from ..recipes.recipe import FilterSettings
 from .kneser_ney import write_arpa
 
 Replies = list[list[str]]

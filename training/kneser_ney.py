@@ -6,7 +6,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
-from ..storage_pgchat import staged
+from ..files.writing import staged
 
 Ngram = tuple[str, ...]
 

@@ -18,12 +18,12 @@ from accelerate.utils import DistributedDataParallelKwargs
 from tqdm import tqdm
 from transformers.utils import PROCESSOR_NAME
 
-from ..data_scripts.builder import TRAIN, VALIDATION
-from ..data_scripts.prepared import PreparedData
-from ..loading_pgchat import fingerprint
+from ..data_scripts.preparation.builder import TRAIN, VALIDATION
+from ..data_scripts.preparation.prepared import PreparedData
+from ..files.writing import refuse_changes, refuse_to_overwrite, remove_unsaved, staged
+from ..inference.loading import fingerprint
 from ..processing_pgchat import PGChatProcessor
-from ..recipe_pgchat import RECIPE_NAME, DataSettings, Recipe, TrainingSettings
-from ..storage_pgchat import refuse_changes, refuse_to_overwrite, remove_unsaved, staged
+from ..recipes.recipe import RECIPE_NAME, DataSettings, Recipe, TrainingSettings
 from .batches import Shares, default_workers, sorted_batches, steps_per_epoch, training_batches
 from .checkpoints import STATE_NAME, Progress, load_state, read_progress, save_best, save_state
 from .refitting import fit_final_filter, with_filter_decided

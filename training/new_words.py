@@ -8,11 +8,11 @@ from collections.abc import Iterable, Sequence
 import torch
 from torch import Tensor
 
-from ..data_scripts.builder import TRAIN
-from ..data_scripts.prepared import PreparedData
-from ..data_scripts.sample_files import Sample, read_samples
+from ..data_scripts.preparation.builder import TRAIN
+from ..data_scripts.preparation.prepared import PreparedData
+from ..data_scripts.samples.files import Sample, read_samples
 from ..modeling_pgchat import PGChatModel
-from ..retrieval.words import split_words
+from ..text.words import split_words
 from ..tokenization_pgchat import SPECIAL_TOKENS, PGChatTokenizer
 
 # A generated name or number can be said where no source supports it, so it must be this common in replies.

@@ -4,11 +4,11 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from ..data_scripts.builder import TRAIN
-from ..data_scripts.prepared import PreparedData
-from ..data_scripts.sample_files import read_samples
+from ..data_scripts.preparation.builder import TRAIN
+from ..data_scripts.preparation.prepared import PreparedData
+from ..data_scripts.samples.files import read_samples
 from ..generation.dull_filter import DullFilter
-from ..recipe_pgchat import FilterSettings, Recipe
+from ..recipes.recipe import FilterSettings, Recipe
 from .filter_fitting import add_filter
 
 

@@ -4,12 +4,12 @@ import torch
 from huggingface_hub.errors import StrictDataclassError
 
 from ..configuration_pgchat import PGChatConfig
-from ..data_scripts.prepared import PreparedData
+from ..data_scripts.preparation.prepared import PreparedData
 from ..generation.settings import combine
-from ..loading_pgchat import load_pipeline
+from ..inference.loading import load_pipeline
 from ..modeling_pgchat import PGChatModel
 from ..processing_pgchat import PGChatProcessor
-from ..recipe_pgchat import ChoiceSettings, Recipe
+from ..recipes.recipe import ChoiceSettings, Recipe
 from .new_words import with_new_words
 
 MODEL_SETTINGS = ("embedding_size", "hidden_size", "attention_size", "match_features", "span_continuation")

@@ -1,0 +1,1 @@
+"""Any corpus to a prepared folder."""

@@ -1,0 +1,1 @@
+"""Reading sample files in any supported format."""

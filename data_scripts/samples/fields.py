@@ -1,0 +1,117 @@
+"""A row as some file holds it to a sample: its column names, and the lists and numbers in its cells."""
+
+import ast
+import json
+import math
+import re
+import warnings
+from collections.abc import Mapping, Sequence
+from functools import lru_cache
+from typing import Any
+
+from ...text.samples import FIELDS, document_parts, history_turns, is_list, misnamed_document
+
+Sample = dict[str, Any]
+
+_LISTS = ("history", "document", "references")
+_TEXTS = (*_LISTS, "response", "reply")
+_LIST_OPENING = re.compile(r"""\[\s*(?:["'\]]|\{\s*["'])""")
+_STRING = r"""'(?:[^'\\]++|\\.)*+'|"(?:[^"\\]++|\\.)*+\""""
+# As NumPy prints them, with no commas. Python would read that as one string.
+_SPACED_STRINGS = re.compile(rf"\[(?:\s*+(?:{_STRING}))++\s*\]")
+
+
+class Fields:
+    """`columns` gives a field's column where that has another name. Case and spaces in names are ignored."""
+
+    def __init__(self, required: Sequence[str], columns: Mapping[str, str]) -> None:
+        self.required, self.columns = required, columns
+        own = {_plain(field): field for field in (*FIELDS, "reply", *required) if field not in columns}
+        self._field_of = own | {_plain(column): field for field, column in columns.items()}
+        self._renamed = lru_cache(maxsize=64)(self._rename)
+
+    def is_field(self, name: str) -> bool:
+        return _plain(name) in self._field_of
+
+    def sample(self, row: Any, from_table: bool) -> Sample:
+        if not isinstance(row, dict):
+            raise ValueError(f"a sample must be an object with fields, not {type(row).__name__}")
+        sample = {
+            name: _value(name, value, from_table)
+            for name, value in zip(self._renamed(tuple(row)), row.values(), strict=True)
+        }
+        for field in self.required:
+            if sample.get(field) is None:
+                raise ValueError(f"no `{field}`; its value is empty")
+        history_turns(sample.get("history"))
+        document_parts(sample.get("document"))
+        if not isinstance(sample.get("response"), str | None):
+            raise ValueError(f"`response` must be text, not {sample['response']!r:.80}")
+        return sample
+
+    def _rename(self, names: tuple[str, ...]) -> list[str]:
+        """A column whose name another takes over is kept, as `original_NAME`."""
+        renamed = [
+            self._field_of.get(_plain(name), f"original_{name}" if name in self.columns else name)
+            for name in names
+        ]
+        for field in dict.fromkeys([*self.columns, *self.required]):
+            if field not in renamed:
+                hint = f"; --{field}-column names another" if field in FIELDS else ""
+                found = ", ".join(map(repr, names))
+                raise ValueError(f"no `{self.columns.get(field, field)}`; the row has {found:.300}{hint}")
+        if len(set(renamed)) < len(renamed):
+            field = max(renamed, key=renamed.count)
+            raise ValueError(f"two columns are `{field}`")
+        if "history" in self.required and (name := misnamed_document(renamed)):
+            raise ValueError(
+                f"no `document`; if {name!r} is the document, give --document-column {name!r}, "
+                "and if not, add an empty `document`"
+            )
+        return renamed
+
+
+def _plain(name: str) -> str:
+    return "_".join(re.split(r"[\s_-]+", name.strip().casefold()))
+
+
+def _value(field: str, value: Any, from_table: bool) -> Any:
+    if isinstance(value, float) and math.isnan(value):  # how pandas writes a missing value
+        return None
+    if field not in _TEXTS:
+        return value
+    value = list(map(_text, value)) if is_list(value) else _text(value)
+    if not isinstance(value, str):
+        return value
+    if field in _LISTS and (items := _list_in(value)) is not None:
+        return items
+    if from_table and field in ("history", "references"):
+        if value.startswith(('["', "['", '[{"', "[{'")):
+            raise ValueError(f"`{field}` opens a list but is not valid JSON; is the cell cut off?")
+        return [line.strip() for line in re.split(r"[\r\n]", value) if line.strip()]
+    if from_table and field == "response":
+        return value or None
+    return value.replace("\r\n", "\n") if from_table else value
+
+
+def _text(value: Any) -> Any:
+    """A reply such as 1984, which some program took for a number."""
+    if isinstance(value, bool) or not isinstance(value, int | float):
+        return value
+    return str(value).removesuffix(".0")
+
+
+def _list_in(cell: str) -> list[Any] | None:
+    """The list that a cell spells in JSON, or as pandas and `datasets` write one."""
+    if not _LIST_OPENING.match(cell):
+        return None
+    if _SPACED_STRINGS.fullmatch(cell):
+        cell = f"[{','.join(re.findall(_STRING, cell))}]"
+    for parse in (json.loads, ast.literal_eval):
+        try:
+            with warnings.catch_warnings(action="ignore"):
+                items = parse(cell)
+        except (ValueError, SyntaxError, TypeError):
+            continue
+        return list(map(_text, items)) if isinstance(items, list) else None
+    return None

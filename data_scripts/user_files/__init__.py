@@ -1,0 +1,1 @@
+"""Users' own samples and chat exports."""

@@ -1,0 +1,1 @@
+"""Bounded reading and whole-or-nothing writing."""

@@ -1,0 +1,1 @@
+"""Loading a checkpoint, and replying to a file of samples."""

@@ -1,0 +1,106 @@
+"""Loading a checkpoint with the installed code, so that none of a repo's own code runs."""
+
+import hashlib
+import json
+from pathlib import Path
+from typing import Any
+
+import torch
+from huggingface_hub.errors import StrictDataclassError
+from safetensors import SafetensorError
+from transformers import AutoConfig, AutoModel, AutoModelForSeq2SeqLM, AutoProcessor, AutoTokenizer
+from transformers.pipelines import PIPELINE_REGISTRY
+from transformers.tokenization_utils_base import TOKENIZER_CONFIG_FILE
+from transformers.utils import CONFIG_NAME, GENERATION_CONFIG_NAME, PROCESSOR_NAME, cached_file, logging
+
+from ..configuration_pgchat import PGChatConfig
+from ..files.reading import located
+from ..modeling_pgchat import PGChatModel
+from ..pipeline_pgchat import TASK, GroundedChatPipeline
+from ..processing_pgchat import IDF_NAME, PGChatProcessor
+from ..tokenization_pgchat import PGChatTokenizer
+
+BUNDLED_MODEL = Path(__file__).parents[1] / "pretrained"
+_JSON_FILES = (CONFIG_NAME, GENERATION_CONFIG_NAME, PROCESSOR_NAME, TOKENIZER_CONFIG_FILE, IDF_NAME)
+_DAMAGE = (SafetensorError, StrictDataclassError, UnicodeError, KeyError, TypeError)
+
+AutoConfig.register(PGChatConfig.model_type, PGChatConfig, exist_ok=True)
+AutoModel.register(PGChatConfig, PGChatModel, exist_ok=True)
+AutoModelForSeq2SeqLM.register(PGChatConfig, PGChatModel, exist_ok=True)
+AutoTokenizer.register(PGChatConfig, PGChatTokenizer, exist_ok=True)
+AutoProcessor.register(PGChatConfig, PGChatProcessor, exist_ok=True)
+PIPELINE_REGISTRY.register_pipeline(
+    TASK, pipeline_class=GroundedChatPipeline, pt_model=AutoModel, type="text"
+)
+
+
+def load_pipeline(
+    model: str | Path | None = None, revision: str | None = None, dtype: Any = None, **kwargs: Any
+) -> GroundedChatPipeline:
+    """`model` is a folder or a Hub id; by default, the bundled checkpoint.
+
+    Other arguments go to the pipeline: `device`, `batch_size`, `dull_filter` and any decoding setting.
+    """
+    source = str(BUNDLED_MODEL if model is None else model)
+    _check_source(model or BUNDLED_MODEL)
+    _check_files(source, revision)
+    try:
+        processor = PGChatProcessor.from_pretrained(source, revision=revision)
+        network = _load_model(source, revision, dtype)
+    except _DAMAGE as error:
+        raise ValueError(f"the checkpoint {source} is damaged or not pgchat's: {error}") from error
+    sizes = processor.tokenizer.generated_size, len(processor.tokenizer.words)
+    if sizes != (network.config.vocab_size, network.config.embedding_table_size):
+        raise ValueError(f"the checkpoint {source} is damaged: its vocabulary does not match its weights")
+    return GroundedChatPipeline(network, processor=processor, task=TASK, **kwargs)
+
+
+def fingerprint(model: PGChatModel, processor: PGChatProcessor) -> str:
+    """A digest of all that replies depend on but the decoding settings, wherever the checkpoint lies."""
+    digest = hashlib.sha256(processor.dull_filter.arpa if processor.dull_filter else b"")
+    for tensor in model.state_dict().values():
+        digest.update(tensor.cpu().flatten().view(torch.uint8).numpy())
+    config = {name: getattr(model.config, name) for name in PGChatConfig.__annotations__}
+    tables = [processor.tokenizer.words, processor.idf.sentences, processor.idf.sentences_with_word]
+    digest.update(json.dumps([config, processor.to_dict(), tables]).encode())
+    return digest.hexdigest()
+
+
+def _check_files(source: str, revision: str | None) -> None:
+    """Where a file of settings is missing or unreadable, transformers would go on with its defaults."""
+    for name in (*_JSON_FILES, *PGChatTokenizer.vocab_files_names.values()):
+        path = cached_file(source, name, revision=revision, _raise_exceptions_for_missing_entries=False)
+        if path is None:
+            raise FileNotFoundError(f"{source} is not a whole checkpoint: it has no {name}")
+        if name in _JSON_FILES:
+            with located(f"the checkpoint {source} is damaged: {name}"):
+                json.loads(Path(path).read_bytes())
+
+
+def _load_model(source: str, revision: str | None, dtype: Any) -> PGChatModel:
+    """transformers would print a table of the weights that do not fit, and start those afresh."""
+    verbosity = logging.get_verbosity()
+    logging.set_verbosity_error()
+    try:
+        model, report = PGChatModel.from_pretrained(
+            source,
+            revision=revision,
+            dtype=dtype,
+            use_safetensors=True,
+            output_loading_info=True,
+            ignore_mismatched_sizes=True,
+        )
+    finally:
+        logging.set_verbosity(verbosity)
+    mismatched = [name for name, *_ in report["mismatched_keys"]]
+    if unfit := [*report["missing_keys"], *report["unexpected_keys"], *mismatched]:
+        raise ValueError(f"the checkpoint {source} is damaged: its config and weights differ on {min(unfit)}")
+    return model
+
+
+def _check_source(model: str | Path) -> None:
+    """Only "owner/name" can be a Hub id, so a mistyped folder is not sent to the Hub as one."""
+    path = Path(model)
+    could_be_hub_id = isinstance(model, str) and len(path.parts) == 2 and model[0] not in "./~"
+    if not path.is_dir() and not (could_be_hub_id and not path.parent.is_dir()):
+        raise FileNotFoundError(f"{model} is neither a folder nor a Hub id such as owner/name")

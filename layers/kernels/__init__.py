@@ -1,0 +1,1 @@
+"""Speed tricks, each behind a function that says what it equals."""

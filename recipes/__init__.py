@@ -1,0 +1,1 @@
+"""The bundled recipes, and the settings that a recipe may hold."""

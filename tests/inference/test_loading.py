@@ -1,0 +1,79 @@
+import json
+import os
+import shutil
+
+import pytest
+import torch
+from safetensors.torch import load_file
+
+from pgchat import load_pipeline
+from pgchat.inference.loading import fingerprint
+
+
+@pytest.fixture
+def folder(tiny_checkpoint, tmp_path):
+    return shutil.copytree(tiny_checkpoint, tmp_path / "model")
+
+
+def edit(path, **values):
+    path.write_text(json.dumps(json.loads(path.read_bytes()) | values))
+
+
+@pytest.mark.parametrize(
+    "name", ["config.json", "generation_config.json", "processor_config.json", "tokenizer_config.json"]
+)
+def test_settings_that_are_cut_off_or_missing_never_give_way_to_defaults(folder, name):
+    os.truncate(folder / name, 20)
+    with pytest.raises(ValueError, match=f"model is damaged: {name}"):
+        load_pipeline(folder)
+    (folder / name).unlink()
+    with pytest.raises(OSError, match=name):
+        load_pipeline(folder)
+
+
+@pytest.mark.parametrize(
+    ("name", "values"),
+    [
+        ("config.json", {"hidden_size": 8}),
+        ("config.json", {"hidden_size": "big"}),
+        ("config.json", {"span_continuation": True}),
+        ("tokenizer_config.json", {"generated_size": 5}),
+    ],
+)
+def test_files_of_different_models_are_refused(folder, name, values):
+    edit(folder / name, **values)
+    with pytest.raises(ValueError, match="model is damaged"):
+        load_pipeline(folder)
+
+
+def test_pickled_weights_are_never_loaded(folder):
+    torch.save(load_file(folder / "model.safetensors"), folder / "pytorch_model.bin")
+    (folder / "model.safetensors").unlink()
+    with pytest.raises(OSError, match=r"model\.safetensors"):
+        load_pipeline(folder)
+
+
+def test_a_repo_s_code_is_never_run(folder, tiny_chat):
+    code = "raise SystemExit('the code ran')"
+    (folder / "custom_generate").mkdir()
+    for path in [*folder.glob("*.py"), folder / "own.py", folder / "custom_generate/generate.py"]:
+        path.write_text(code)
+    edit(folder / "config.json", auto_map={"AutoConfig": "own.Config", "AutoModel": "own.Model"})
+    edit(folder / "tokenizer_config.json", auto_map={"AutoTokenizer": ["own.Tokenizer", None]})
+    sample = {"history": "Hello, I am Zyxqor.", "document": "The key is in Tavirush."}
+    assert load_pipeline(folder)(sample) == tiny_chat(sample)
+
+
+def test_a_fingerprint_follows_the_content_and_not_the_place(folder, tiny_chat):
+    chat = load_pipeline(folder, device="cpu")
+    prints = [fingerprint(chat.model, chat.processor)]
+    assert prints == [fingerprint(tiny_chat.model, tiny_chat.processor)]
+    for change in (
+        lambda: chat.model.embeddings.weight.add_(1),
+        lambda: chat.processor.tokenizer.words.reverse(),
+        lambda: chat.processor.idf.sentences_with_word.clear(),
+        lambda: setattr(chat.processor, "max_fact_tokens", 7),
+    ):
+        change()
+        prints.append(fingerprint(chat.model, chat.processor))
+    assert len(set(prints)) == 5

@@ -1,0 +1,55 @@
+import pytest
+
+from pgchat import PGChatConfig
+from pgchat.generation.settings import PAPER_SETTINGS, stored_config
+from pgchat.recipes.recipe import RECIPES, Recipe
+
+
+def test_the_paper_recipe_is_table_2_and_the_defaults():
+    paper = Recipe.load("paper")
+    assert paper.training == Recipe().training
+    assert (paper.training.batch_size, paper.training.learning_rate, paper.training.max_grad_norm) == (
+        128,
+        5e-4,
+        2,
+    )
+    assert (paper.data.vocab_size, paper.data.min_count, paper.data.max_fact_tokens) == (100_000, 5, 500)
+    assert (paper.dull_filter.rule, paper.dull_filter.threshold) == ("threshold", -35)
+    assert paper.generation == PAPER_SETTINGS
+    assert PGChatConfig(**paper.model) == PGChatConfig()
+
+
+@pytest.mark.parametrize("path", sorted(RECIPES.glob("*.yaml")), ids=lambda path: path.stem)
+def test_bundled_recipes_are_valid_and_survive_saving(path, tmp_path):
+    recipe = Recipe.load(path)
+    stored_config(recipe.generation).validate(strict=True)
+    recipe.save(tmp_path / "copy.yaml")
+    assert Recipe.load(tmp_path / "copy.yaml") == recipe
+
+
+def test_yaml_s_quirks_are_read_as_meant_and_flags_override(tmp_path):
+    (tmp_path / "r.yaml").write_text("training: {learning_rate: 1e-3, mixed_precision: no, seed: 4}")
+    settings = Recipe.load(tmp_path / "r.yaml").training.overridden({"seed": 0, "epochs": None, "out": "x"})
+    assert (settings.learning_rate, settings.mixed_precision, settings.seed, settings.epochs) == (
+        0.001,
+        "no",
+        0,
+        20,
+    )
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("trainer: {}", "no setting 'trainer'"),
+        ("training: {batchsize: 4}", "no setting 'batchsize'"),
+        ("training: {batch_size: 0}", "batch_size must be at least 1"),
+        ("training: {epochs: many}", "epochs must be of type int"),
+        ("dull_filter: {rule: best}", "rule must be one of"),
+        ("data: [", "line 1"),
+    ],
+)
+def test_a_bad_recipe_names_the_file_and_the_setting(tmp_path, text, message):
+    (tmp_path / "r.yaml").write_text(text)
+    with pytest.raises(ValueError, match=rf"r\.yaml: .*{message}"):
+        Recipe.load(tmp_path / "r.yaml")
