@@ -12,7 +12,6 @@ import tempfile
 import time
 from collections import Counter
 from contextlib import redirect_stdout
-from dataclasses import replace
 from itertools import groupby
 from pathlib import Path
 from typing import Any
@@ -54,17 +53,16 @@ def recipes_for(start: Any) -> tuple[Recipe, Recipe]:
     """The fine-tuning recipe, and one that builds a model like `start` from nothing."""
     tuning, processor = Recipe.load("fine_tune"), start.processor
     dull = processor.dull_filter
-    return tuning, replace(
-        tuning,
+    return tuning, tuning.replace(
         data=tuning.data.overridden(retrieval_settings(processor)),
         model={name: getattr(start.model.config, name) for name in MODEL_SETTINGS},
-        training=replace(tuning.training, **FROM_SCRATCH, fit_filter="always" if dull else "never"),
+        training=tuning.training.replace(**FROM_SCRATCH, fit_filter="always" if dull else "never"),
         generation={
             name: value
             for name, value in combine(start.model.generation_config).items()
             if name != "transformers_version"
         },
-        choice=ChoiceSettings(processor.candidates),
+        choice=ChoiceSettings(candidates=processor.candidates),
         dull_filter=FilterSettings(rule=dull.rule, weight=dull.weight) if dull else FilterSettings(),
     )
 

@@ -2,8 +2,7 @@
 
 import argparse
 from collections.abc import Sequence
-from dataclasses import fields
-from typing import Any
+from typing import Any, Literal, get_args, get_origin
 
 from ..recipes.recipe import Settings
 from ..text.samples import FIELDS
@@ -37,15 +36,10 @@ def positive(text: str) -> int:
 
 def add_settings(parser: argparse.ArgumentParser, section: type[Settings]) -> None:
     group = parser.add_argument_group("settings that override the recipe")
-    for setting in fields(section):
-        about = setting.metadata
-        group.add_argument(
-            _flag(setting.name),
-            type=type(setting.default),
-            choices=about["choices"],
-            metavar=None if about["choices"] else "N",
-            help=f"{about['help']} (with no recipe: {setting.default})",
-        )
+    for name, field in section.model_fields.items():
+        if options := _flag_options(field.annotation):
+            described = f"{field.description} (with no recipe: {field.default})"
+            group.add_argument(_flag(name), help=described.replace("%", "%%"), **options)
 
 
 def add_column_options(parser: argparse.ArgumentParser, names: Sequence[str] = FIELDS) -> None:
@@ -79,6 +73,17 @@ def pipeline_from(args: argparse.Namespace) -> Any:
         set_seed(args.seed)
     settings = {name: getattr(args, name) for name in _DECODING_FLAGS if getattr(args, name) is not None}
     return load_pipeline(args.model, device=args.device, **settings)
+
+
+def _flag_options(annotation: Any) -> dict[str, Any]:
+    """How argparse reads a value of this type. A list or a mapping has no flag."""
+    if get_origin(annotation) is Literal:
+        return {"choices": get_args(annotation)}
+    if annotation is bool:
+        return {"action": argparse.BooleanOptionalAction}
+    if annotation in (int, float, str):
+        return {"type": annotation, "metavar": "TEXT" if annotation is str else "N"}
+    return {}
 
 
 def _flag(name: str) -> str:

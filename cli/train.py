@@ -3,10 +3,9 @@
 import argparse
 import json
 import sys
-from dataclasses import replace
 from pathlib import Path
 
-from ..recipes.recipe import Recipe, TrainingSettings
+from ..recipes.recipe import DataSettings, Recipe, TrainingSettings
 from .options import add_settings
 
 
@@ -25,16 +24,17 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> None:
     recipe = Recipe.load(args.recipe)
-    recipe = replace(recipe, training=recipe.training.overridden(vars(args)))
+    recipe = recipe.replace(training=recipe.training.overridden(vars(args)))
 
     from ..data_scripts.preparation.checkpoint_facts import RETRIEVAL_SETTINGS, retrieval_settings
     from ..data_scripts.preparation.prepared import PreparedData
     from ..training.loop import Run
 
     data = PreparedData(args.data)
-    prepared = {name: data.manifest["settings"][name] for name in RETRIEVAL_SETTINGS}
+    data_settings = DataSettings().overridden(data.manifest["settings"])
+    prepared = {name: getattr(data_settings, name) for name in RETRIEVAL_SETTINGS}
     if args.init_from is not None:  # the checkpoint decides these, so the recipe cannot be at odds
-        recipe = replace(recipe, data=recipe.data.overridden(prepared))
+        recipe = recipe.replace(data=recipe.data.overridden(prepared))
     training = Run(recipe, data, args.out, args.init_from, args.resume)
     is_main_process = training.accelerator.is_main_process
     if is_main_process and prepared != retrieval_settings(training.processor):

@@ -4,7 +4,7 @@ import json
 import math
 import re
 from collections.abc import Mapping, Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
 from typing import Any
@@ -135,7 +135,7 @@ def _read_scores(file: Path) -> dict[str, float]:
 
 def _settings(chat: GroundedChatPipeline, run: Path) -> dict[str, Any]:
     """The recipe, if training left one, with the settings that the model now replies under."""
-    settings = asdict(Recipe.load(run / RECIPE_NAME)) if (run / RECIPE_NAME).is_file() else {}
+    settings = Recipe.load(run / RECIPE_NAME).model_dump() if (run / RECIPE_NAME).is_file() else {}
     settings.pop("mix", None)  # training reads any prepared data, so it may never have seen the mix
     bookkeeping = ("_token_id", "transformers_version", "return_dict_in_generate")
     decoding = {name: value for name, value in chat.settings().items() if not name.endswith(bookkeeping)}

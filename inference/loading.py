@@ -1,7 +1,9 @@
 """Loading a checkpoint with the installed code, so that none of a repo's own code runs."""
 
 import hashlib
+import inspect
 import json
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
@@ -23,6 +25,12 @@ from ..tokenization_pgchat import PGChatTokenizer
 BUNDLED_MODEL = Path(__file__).parents[1] / "pretrained"
 _JSON_FILES = (CONFIG_NAME, GENERATION_CONFIG_NAME, PROCESSOR_NAME, TOKENIZER_CONFIG_FILE, IDF_NAME)
 _DAMAGE = (SafetensorError, StrictDataclassError, UnicodeError, KeyError, TypeError)
+# Unfinished runs store a fingerprint, so these names and their order are frozen.
+_FINGERPRINTED_CONFIG = """vocab_size embedding_table_size embedding_size hidden_size attention_size
+    random_vector_std match_features span_continuation pad_token_id unk_token_id
+    bos_token_id eos_token_id is_encoder_decoder format_version"""
+_FINGERPRINTED_PROCESSOR = """processor_class auto_map format_version max_history_tokens max_fact_tokens
+    retrieval with_cues candidates dull_filter"""
 
 AutoConfig.register(PGChatConfig.model_type, PGChatConfig, exist_ok=True)
 AutoModel.register(PGChatConfig, PGChatModel, exist_ok=True)
@@ -56,14 +64,28 @@ def load_pipeline(
 
 
 def fingerprint(model: PGChatModel, processor: PGChatProcessor) -> str:
-    """A digest of all that replies depend on but the decoding settings, wherever the checkpoint lies."""
+    """A digest of a checkpoint's content, except for its decoding settings."""
     digest = hashlib.sha256(processor.dull_filter.arpa if processor.dull_filter else b"")
     for tensor in model.state_dict().values():
         digest.update(tensor.cpu().flatten().view(torch.uint8).numpy())
     config = {name: getattr(model.config, name) for name in PGChatConfig.__annotations__}
+    config_defaults = {name: getattr(PGChatConfig, name, None) for name in config}
+    processor_defaults = {
+        name: parameter.default for name, parameter in inspect.signature(PGChatProcessor).parameters.items()
+    }
+    settings = [
+        _fingerprinted(config, _FINGERPRINTED_CONFIG, config_defaults),
+        _fingerprinted(processor.to_dict(), _FINGERPRINTED_PROCESSOR, processor_defaults),
+    ]
     tables = [processor.tokenizer.words, processor.idf.sentences, processor.idf.sentences_with_word]
-    digest.update(json.dumps([config, processor.to_dict(), tables]).encode())
+    digest.update(json.dumps([*settings, tables]).encode())
     return digest.hexdigest()
+
+
+def _fingerprinted(values: Mapping[str, Any], always: str, defaults: Mapping[str, Any]) -> dict[str, Any]:
+    """Any other setting counts only where it is not the default, so adding one changes no fingerprint."""
+    changed = {name: value for name, value in values.items() if value != defaults.get(name)}
+    return {name: values[name] for name in always.split()} | changed | {"format_version": 1}
 
 
 def _check_files(source: str, revision: str | None) -> None:

@@ -78,12 +78,15 @@ def load_state(folder: Path, model: PGChatModel, optimizer: torch.optim.Optimize
     for key, tensor in safetensors.torch.load_file(folder / STATE_NAME).items():
         name, _, part = key.partition("/")
         saved.setdefault(name, {})[part] = tensor.clone()
+    # The optimizer numbers its parameters group by group, which need not be the model's order.
+    optimized = [parameter for group in optimizer.param_groups for parameter in group["params"]]
+    indices = {parameter: index for index, parameter in enumerate(optimized)}
     moments = {}
     with torch.no_grad():
-        for number, (name, parameter) in enumerate(model.named_parameters()):
+        for name, parameter in model.named_parameters():
             parameter.copy_(saved[name].pop("weight"))
             if saved[name]:
-                moments[number] = saved[name]
+                moments[indices[parameter]] = saved[name]
     optimizer.load_state_dict({**optimizer.state_dict(), "state": moments})
 
 

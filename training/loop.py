@@ -1,13 +1,11 @@
 """A training run: updates, validation, the best checkpoint, early stopping and resuming."""
 
-import hashlib
 import math
 import shutil
 import signal
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any
 
@@ -20,26 +18,17 @@ from transformers.utils import PROCESSOR_NAME
 
 from ..data_scripts.preparation.builder import TRAIN, VALIDATION
 from ..data_scripts.preparation.prepared import PreparedData
-from ..files.writing import refuse_changes, refuse_to_overwrite, remove_unsaved, staged
+from ..files.writing import refuse_to_overwrite, remove_unsaved, replace_files, staged
 from ..inference.loading import fingerprint
 from ..processing_pgchat import PGChatProcessor
-from ..recipes.recipe import RECIPE_NAME, DataSettings, Recipe, TrainingSettings
+from ..recipes.recipe import RECIPE_NAME, DataSettings, Recipe
 from .batches import Shares, default_workers, sorted_batches, steps_per_epoch, training_batches
 from .checkpoints import STATE_NAME, Progress, load_state, read_progress, save_best, save_state
+from .identity import check_same_run, run_identity
 from .refitting import fit_final_filter, with_filter_decided
+from .schedule import make_schedule
 from .starting_point import starting_point
 from .steps import diverged, total_over_processes, update, validation_perplexity
-
-# These say how long a run goes on or how its work is split, so a resumed run may change them.
-_FREE_ON_RESUME = (
-    "epochs",
-    "max_steps",
-    "patience",
-    "accumulation_steps",
-    "loader_workers",
-    "fit_filter",
-    "filter_samples",
-)
 
 
 class Run:
@@ -65,22 +54,25 @@ class Run:
         if saved is None:
             refuse_to_overwrite(out)
         self.model, self.processor = starting_point(recipe, data, init_from)
+        choice = {name: getattr(self.processor, name) for name, _ in recipe.choice}
+        recipe = recipe.replace(choice=choice)
         self.recipe = recipe = with_filter_decided(recipe, self.processor.dull_filter)
-        identity = _identity(recipe, data, init_from and fingerprint(self.model, self.processor))
+        identity = run_identity(recipe, data, init_from and fingerprint(self.model, self.processor))
         self.progress = saved or Progress(identity)
         self.model.to(accelerator.device).train()
         self.adam = torch.optim.Adam(self.model.parameters(), settings.learning_rate, fused=True)
         if saved:
-            refuse_changes(saved.identity, identity, out)
+            check_same_run(saved.identity, identity, self.model, self.processor, out)
             load_state(out, self.model, self.adam)
-            if (out / PROCESSOR_NAME).is_file():  # a filter may have been fitted since
-                self.processor.dull_filter = PGChatProcessor.from_pretrained(out).dull_filter
+            if (out / PROCESSOR_NAME).is_file():
+                self._resume_processor()
         if accelerator.scaler and self.progress.loss_scaler:
             accelerator.scaler.load_state_dict(self.progress.loss_scaler)
-        self.parallel_model, self.optimizer = accelerator.prepare(self.model, self.adam)
 
-        prepared = data.manifest["settings"]
-        if unlike := [name for name, value in asdict(recipe.data).items() if prepared[name] != value]:
+        prepared = DataSettings().overridden(data.manifest["settings"])
+        if unlike := [
+            name for name, value in recipe.data.given().items() if getattr(prepared, name) != value
+        ]:
             self._say(
                 f"{data.folder} keeps its own {', '.join(unlike)}; a recipe sets these in `pgchat prepare`."
             )
@@ -90,7 +82,7 @@ class Run:
             remove_unsaved(out)
             shutil.rmtree(out / ".cache", ignore_errors=True)  # a kill may have left it half built
             with staged(out / RECIPE_NAME) as file:
-                replace(recipe, data=DataSettings(**prepared)).save(file)
+                recipe.replace(data=prepared).save(file)
         asked = settings.loader_workers
         self.workers = default_workers(accelerator.device) if asked < 0 else asked
         place = (accelerator.process_index, accelerator.num_processes, settings.accumulation_steps)
@@ -99,6 +91,22 @@ class Run:
                 Shares(data.split(split, out / ".cache"), self.processor, *place)
                 for split in (TRAIN, VALIDATION)
             )
+        self.epoch_steps = steps_per_epoch(len(self.training.lengths), settings.batch_size)
+        self.last_step = min(settings.epochs * self.epoch_steps, settings.max_steps or sys.maxsize)
+        # Accelerate does not get the schedule, as it would advance it once for each process.
+        self.schedule = make_schedule(self.adam, settings, self.progress.step, self.last_step)
+        self.parallel_model, self.optimizer = accelerator.prepare(self.model, self.adam)
+
+    def _resume_processor(self) -> None:
+        """Keep a filter that was fitted since, and store a new `choice` even if no better model follows."""
+        stored = PGChatProcessor.from_pretrained(self.out)
+        self.processor.dull_filter = stored.dull_filter
+        self.accelerator.wait_for_everyone()
+        if self.accelerator.is_main_process and any(
+            getattr(stored, name) != value for name, value in self.recipe.choice
+        ):
+            with replace_files(self.out, last=PROCESSOR_NAME) as scratch:
+                self.processor.save_pretrained(scratch)
 
     def train(self) -> dict[str, Any]:
         """Train to the end and return a summary. Ctrl-C and SIGTERM save, then raise KeyboardInterrupt."""
@@ -127,8 +135,7 @@ class Run:
 
     def _take_steps(self, interrupts: list[int]) -> bool:
         settings, progress, lengths = self.settings, self.progress, self.training.lengths
-        epoch_steps = steps_per_epoch(len(lengths), settings.batch_size)
-        last_step = min(settings.epochs * epoch_steps, settings.max_steps or sys.maxsize)
+        epoch_steps, last_step = self.epoch_steps, self.last_step
         batches = training_batches(
             lengths, settings.batch_size, settings.seed, range(progress.step, last_step)
         )
@@ -139,11 +146,11 @@ class Run:
             for share in self.training.loader(batches, self.workers):
                 if self._out_of_patience():
                     break
-                rate = learning_rate(settings, progress.step, last_step)
-                self.optimizer.param_groups[0]["lr"] = rate
+                rate = self.schedule.get_last_lr()[0]
                 loss = update(
                     self.accelerator, self.parallel_model, self.optimizer, share, settings.max_grad_norm
                 )
+                self.schedule.step()
                 progress.step += 1
                 self.accelerator.log({"train/loss": loss, "train/learning_rate": rate}, progress.step)
                 bar.set_postfix(loss=f"{loss:.3f}", refresh=False)
@@ -185,28 +192,6 @@ class Run:
     def _say(self, message: str) -> None:
         if self.accelerator.is_main_process:
             tqdm.write(message, file=sys.stderr)
-
-
-def learning_rate(settings: TrainingSettings, step: int, last_step: int) -> float:
-    """Constant, then falling in a line to 0 over the last `decay_fraction` of the run."""
-    falling_steps = max(1.0, settings.decay_fraction * last_step)
-    return settings.learning_rate * min(1.0, (last_step - step) / falling_steps)
-
-
-def _identity(recipe: Recipe, data: PreparedData, first_model: str | None) -> dict[str, Any]:
-    digest = hashlib.sha256()
-    for path in [*data.files(TRAIN), *data.files(VALIDATION), *sorted(data.folder.glob("processor/*"))]:
-        with path.open("rb") as file:
-            hashlib.file_digest(file, lambda: digest)
-    training = {name: value for name, value in asdict(recipe.training).items() if name not in _FREE_ON_RESUME}
-    return {
-        "--data": digest.hexdigest(),
-        "--init-from": first_model,
-        "model": recipe.model,
-        "generation": recipe.generation,
-        "choice": asdict(recipe.choice),
-        **training,
-    }
 
 
 @contextmanager

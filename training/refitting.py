@@ -1,6 +1,5 @@
 """The dull-reply filter at the end of a run. New weights have new dull replies, so an old filter is stale."""
 
-from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -8,18 +7,18 @@ from ..data_scripts.preparation.builder import TRAIN
 from ..data_scripts.preparation.prepared import PreparedData
 from ..data_scripts.samples.files import read_samples
 from ..generation.dull_filter import DullFilter
-from ..recipes.recipe import FilterSettings, Recipe
+from ..recipes.recipe import Recipe
 from .filter_fitting import add_filter
 
 
 def with_filter_decided(recipe: Recipe, inherited: DullFilter | None) -> Recipe:
-    """An inherited filter is refitted, with its rule and weight unless the recipe has others."""
-    if recipe.training.fit_filter != "auto" or inherited is None:
+    """An inherited filter is refitted. It keeps its rule and weight, unless the recipe sets them."""
+    if recipe.training.fit_filter == "never" or inherited is None:
         return recipe
-    settings = recipe.dull_filter
-    if settings == FilterSettings():
-        settings = replace(settings, rule=inherited.rule, weight=inherited.weight)
-    return replace(recipe, training=replace(recipe.training, fit_filter="always"), dull_filter=settings)
+    return recipe.replace(
+        training=recipe.training.replace(fit_filter="always"),
+        dull_filter=recipe.dull_filter.with_defaults(rule=inherited.rule, weight=inherited.weight),
+    )
 
 
 def fit_final_filter(recipe: Recipe, data: PreparedData, folder: Path, device: str) -> dict[str, Any]:

@@ -9,7 +9,7 @@ from ..generation.settings import combine
 from ..inference.loading import load_pipeline
 from ..modeling_pgchat import PGChatModel
 from ..processing_pgchat import PGChatProcessor
-from ..recipes.recipe import ChoiceSettings, Recipe
+from ..recipes.recipe import Recipe
 from .new_words import with_new_words
 
 MODEL_SETTINGS = ("embedding_size", "hidden_size", "attention_size", "match_features", "span_continuation")
@@ -45,7 +45,9 @@ def _new_model(recipe: Recipe, data: PreparedData) -> tuple[PGChatModel, PGChatP
         model = PGChatModel(PGChatConfig(**recipe.model | sizes))
     except StrictDataclassError as error:
         raise ValueError(f"the recipe's `model`: {' '.join(str(error).split())}") from error
-    processor.with_cues, processor.candidates = model.config.match_features, recipe.choice.candidates
+    processor.with_cues = model.config.match_features
+    for name, value in recipe.choice:
+        setattr(processor, name, value)
     if table is not None:
         model.embeddings.weight[torch.from_numpy(table["rows"])] = torch.from_numpy(table["vectors"])
     model.store_decoding_settings(recipe.generation)
@@ -61,8 +63,8 @@ def _trained_model(recipe: Recipe, data: PreparedData, source: str) -> tuple[PGC
                 f"the recipe's {name} is {value}, but {source} has {getattr(chat.model.config, name)}"
             )
     model, chat.processor.tokenizer = with_new_words(chat.model, chat.processor.tokenizer, data)
-    if recipe.choice != ChoiceSettings():
-        chat.processor.candidates = recipe.choice.candidates
+    for name, value in recipe.choice.given().items():
+        setattr(chat.processor, name, value)
     if recipe.generation:
         # `combine` passes over unknown names, which storing must see in order to refuse them.
         model.store_decoding_settings(

@@ -12,7 +12,6 @@ from collections import Counter
 from collections.abc import Iterator
 from concurrent.futures import ProcessPoolExecutor
 from contextlib import ExitStack, contextmanager
-from dataclasses import asdict
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -56,7 +55,7 @@ def prepare(
         _write_rows(builder, scratch / "rows", folder / "data", processes)
         manifest = {
             "format_version": FORMAT_VERSION,
-            "settings": asdict(settings),
+            "settings": settings.model_dump(),
             **sizes,
             "splits": builder.report(),
         }

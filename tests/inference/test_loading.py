@@ -77,3 +77,13 @@ def test_a_fingerprint_follows_the_content_and_not_the_place(folder, tiny_chat):
         change()
         prints.append(fingerprint(chat.model, chat.processor))
     assert len(set(prints)) == 5
+
+
+def test_a_new_setting_changes_a_fingerprint_only_if_it_is_not_the_default(folder, monkeypatch):
+    chat = load_pipeline(folder, device="cpu")
+    before, config_class = fingerprint(chat.model, chat.processor), type(chat.model.config)
+    monkeypatch.setitem(config_class.__annotations__, "added_later", int)
+    monkeypatch.setattr(config_class, "added_later", 3, raising=False)
+    assert fingerprint(chat.model, chat.processor) == before
+    chat.model.config.added_later = 4
+    assert fingerprint(chat.model, chat.processor) != before

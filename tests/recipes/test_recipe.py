@@ -44,12 +44,25 @@ def test_yaml_s_quirks_are_read_as_meant_and_flags_override(tmp_path):
         ("trainer: {}", "no setting 'trainer'"),
         ("training: {batchsize: 4}", "no setting 'batchsize'"),
         ("training: {batch_size: 0}", "batch_size must be at least 1"),
-        ("training: {epochs: many}", "epochs must be of type int"),
-        ("dull_filter: {rule: best}", "rule must be one of"),
+        ("training: {epochs: many}", "training.epochs must be a whole number, not 'many'"),
+        ("training: {epochs: true}", "epochs must be a whole number"),
+        ("training: {learning_rate: .nan}", "learning_rate must be at least 0"),
+        ("training: {warmup_fraction: 0.6, decay_fraction: 0.6}", "add up to at most 1"),
+        ("training: {1: 2}", "`training` has no setting '1'; it takes batch_size"),
+        ("training: 3", "training must be a mapping"),
+        ("[]", "the recipe must be a mapping"),
+        ("dull_filter: {rule: best}", "rule must be 'rerank' or 'threshold'"),
         ("data: [", "line 1"),
     ],
 )
 def test_a_bad_recipe_names_the_file_and_the_setting(tmp_path, text, message):
     (tmp_path / "r.yaml").write_text(text)
-    with pytest.raises(ValueError, match=rf"r\.yaml: .*{message}"):
+    with pytest.raises(ValueError, match=rf"r\.yaml: .*{message}.*$"):
         Recipe.load(tmp_path / "r.yaml")
+
+
+def test_a_recipe_knows_which_values_it_set(tmp_path):
+    (tmp_path / "r.yaml").write_text("choice:\ndull_filter: {rule: rerank}")
+    recipe = Recipe.load(tmp_path / "r.yaml").replace(model={})
+    assert recipe.choice.given() == {}
+    assert recipe.dull_filter.overridden({"top_n": 10}).given() == {"rule": "rerank", "top_n": 10}

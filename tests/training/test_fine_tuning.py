@@ -1,6 +1,6 @@
 import random
 import shutil
-from dataclasses import replace
+from types import SimpleNamespace
 
 import pytest
 import torch
@@ -15,6 +15,7 @@ from pgchat.data_scripts.samples.files import read_samples
 from pgchat.recipes.recipe import ChoiceSettings, Recipe
 from pgchat.retrieval.idf import IdfTable
 from pgchat.training.new_words import common_in_replies
+from pgchat.training.refitting import with_filter_decided
 from pgchat.training.starting_point import starting_point
 
 FAQ = "The refund desk is in Oslo. Nobody locks the door. It opened in 1999 beside a quay."
@@ -77,7 +78,7 @@ def test_the_start_keeps_words_weights_and_settings_and_adds_common_words(shop, 
 @pytest.fixture(scope="module")
 def like_bundled(workspace, tmp_path_factory):
     """Untrained, with the bundled model's options, room for one fact, and an idf table that prizes "quay"."""
-    recipe = replace(Recipe.load("bundled"), model={"match_features": True, "span_continuation": True})
+    recipe = Recipe.load("bundled").replace(model={"match_features": True, "span_continuation": True})
     recipe.model.update(embedding_size=8, hidden_size=8, attention_size=8)
     model, processor = starting_point(recipe, PreparedData(workspace / "data"), None)
     processor.retrieval, processor.max_history_tokens, processor.max_fact_tokens = "latest_turn", 50, 5
@@ -162,7 +163,7 @@ def test_new_words_get_the_data_s_vectors_if_those_are_the_checkpoint_s(
 
 def test_the_recipe_s_decoding_settings_go_over_the_checkpoint_s(shop, tiny_checkpoint):
     def stored(**settings):
-        recipe = replace(RECIPE, generation=settings)
+        recipe = RECIPE.replace(generation=settings)
         return starting_point(recipe, PreparedData(shop / "data"), str(tiny_checkpoint))[0].generation_config
 
     config = stored(max_new_tokens=70)
@@ -172,7 +173,7 @@ def test_the_recipe_s_decoding_settings_go_over_the_checkpoint_s(shop, tiny_chec
 
 
 def test_the_recipe_can_ask_for_faithful_candidates(shop, tiny_checkpoint):
-    recipe = replace(RECIPE, choice=ChoiceSettings("faithful"))
+    recipe = RECIPE.replace(choice=ChoiceSettings(candidates="faithful"))
     assert (
         starting_point(recipe, PreparedData(shop / "data"), str(tiny_checkpoint))[1].candidates == "faithful"
     )
@@ -208,3 +209,32 @@ def test_a_run_resumes_with_its_new_words_and_fits_a_filter_only_if_asked(shop, 
     assert fine_tune(shop, tiny_checkpoint, broken, *constant_rate, *flags) == 0
     assert_close(*(load_file(run / "state.safetensors") for run in (broken, unbroken)), rtol=0, atol=0)
     assert load_pipeline(broken).processor.dull_filter and not load_pipeline(unbroken).processor.dull_filter
+
+
+def test_a_choice_that_equals_the_default_takes_effect_also_on_resume(shop, like_bundled, tmp_path):
+    def candidates(out, recipe, *flags):
+        (tmp_path / "r.yaml").write_text(recipe)
+        assert fine_tune(shop, like_bundled, tmp_path / out, "--recipe", tmp_path / "r.yaml", *flags) == 0
+        stored = load_pipeline(tmp_path / out).processor.candidates
+        assert Recipe.load(tmp_path / out / "recipe.yaml").choice.candidates == stored
+        return stored
+
+    assert candidates("set", "choice: {candidates: all}", "--max-steps", 1) == "all"
+    assert candidates("set", "choice: {candidates: all}", "--max-steps", 2, "--resume") == "all"
+    assert candidates("unset", "", "--max-steps", 1) == "faithful"
+    assert candidates("unset", "choice: {candidates: all}", "--max-steps", 1, "--resume") == "all"
+
+
+@pytest.mark.parametrize("fit", ["auto", "always"])
+@pytest.mark.parametrize(
+    ("given", "expected"),
+    [
+        ({"rule": "rerank"}, ("rerank", 2)),
+        ({"weight": 0.5}, ("threshold", 0.5)),
+        ({"top_n": 3}, ("threshold", 2)),
+    ],
+)
+def test_a_refitted_filter_inherits_only_what_the_recipe_leaves_unset(fit, given, expected):
+    recipe = Recipe(training={"fit_filter": fit}, dull_filter=given)
+    settings = with_filter_decided(recipe, SimpleNamespace(rule="threshold", weight=2.0)).dull_filter
+    assert (settings.rule, settings.weight) == expected

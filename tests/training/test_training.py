@@ -8,7 +8,8 @@ import numpy as np
 import pytest
 import torch
 from accelerate import Accelerator
-from safetensors.torch import load_file
+from safetensors import safe_open
+from safetensors.torch import load_file, save_file
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 from torch.testing import assert_close
 from toys import as_inputs, padded, toy_model, toy_sources
@@ -16,7 +17,7 @@ from toys import as_inputs, padded, toy_model, toy_sources
 from pgchat import load_pipeline
 from pgchat.cli.main import main
 from pgchat.data_scripts.samples.files import read_samples
-from pgchat.recipes.recipe import Recipe, TrainingSettings
+from pgchat.recipes.recipe import Recipe
 from pgchat.training import loop
 from pgchat.training.batches import epoch_batches
 from pgchat.training.steps import accumulate_gradients
@@ -40,11 +41,6 @@ def test_an_epoch_has_every_row_once_and_little_padding():
     assert sorted(np.concatenate(batches)) == list(range(1003))
     assert sum(lengths[batch].max() * len(batch) for batch in batches) < 1.1 * lengths.sum()
     assert not np.array_equal(batches[0], epoch_batches(lengths, 10, seed=0, epoch=1)[0])
-
-
-def test_the_step_size_is_constant_and_then_falls():
-    settings = TrainingSettings(learning_rate=1.0, decay_fraction=0.5)
-    assert [loop.learning_rate(settings, step, 8) for step in range(8)] == [1, 1, 1, 1, 1, 0.75, 0.5, 0.25]
 
 
 def test_two_passes_of_four_give_the_gradient_of_one_of_eight():
@@ -90,7 +86,7 @@ def test_two_processes_train_as_one_does(train_command, on_two_processes, tmp_pa
 
 
 def test_stopping_in_epoch_2_and_resuming_gives_the_same_weights(train_command, tmp_path, monkeypatch):
-    flags = ["--epochs", 3, "--eval-steps", 10]
+    flags = ["--epochs", 3, "--eval-steps", 10, "--warmup-fraction", 0.5]
     assert main(train_command(tmp_path / "unbroken", *flags)) == 0
     steps, update = iter(range(1, 1000)), loop.update
 
@@ -192,3 +188,24 @@ def test_the_saved_recipe_has_the_data_s_real_settings(train_command, tmp_path, 
     assert "keeps its own max_fact_tokens" in capsys.readouterr().err
     saved = Recipe.load(tmp_path / "run" / "recipe.yaml")
     assert (saved.data.max_fact_tokens, saved.generation["length_penalty"]) == (500, 0.1)
+
+
+def test_a_setting_that_the_saved_state_lacks_counts_as_its_default(train_command, tmp_path, capsys):
+    run = tmp_path / "run"
+    assert main(train_command(run, "--max-steps", 1)) == 0
+    with safe_open(run / "state.safetensors", "pt") as file:
+        metadata = file.metadata()
+    progress = json.loads(metadata["progress"])
+    for name in ("warmup_fraction", "max_grad_norm", "saved_dtype"):
+        del progress["identity"][name]
+    progress["identity"]["choice"] = {"candidates": "all"}
+    tensors = {name: tensor.clone() for name, tensor in state_of(run).items()}
+    save_file(tensors, run / "state.safetensors", metadata | {"progress": json.dumps(progress)})
+    for flag, value in (("warmup_fraction", 0.1), ("max_grad_norm", 0)):
+        assert main(train_command(run, "--resume", f"--{flag.replace('_', '-')}", value)) == 1
+        assert f"different {flag};" in capsys.readouterr().err
+    recipe = Recipe.load(run / "recipe.yaml")
+    recipe.model["match_features"] = False
+    recipe.generation.update(projection="float32", length_penalty=0.0)
+    recipe.save(tmp_path / "r.yaml")
+    assert main(train_command(run, "--resume", "--max-steps", 2, "--recipe", tmp_path / "r.yaml")) == 0
