@@ -1,6 +1,6 @@
-"""The pointer-generator of Tam et al.: two encoders, two attentions and a three-mode mixture."""
+"""The pointer-generator of Tam et al.: an encoder, two attentions and a three-mode mixture."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -10,16 +10,14 @@ from transformers import GenerationConfig, PreTrainedModel
 from transformers.utils import ModelOutput
 
 from .configuration_pgchat import IGNORED_LABEL, PGChatConfig
-from .generation.features import take_rows, used_places
 from .generation.mixin import ClusterGenerationMixin
 from .generation.settings import stored_config
 from .layers.attention import Attention
-from .layers.bilstm import BiLSTM
+from .layers.bilstm_encoder import BiLSTMEncoder
 from .layers.embeddings import WordVectors
-from .layers.kernels.additive import Keys
+from .layers.encoder import Encoder, Words, WordStates
 from .layers.kernels.likelihood import reply_loss
-from .layers.matching import FACT_FLAGS, FACT_SCORES, HISTORY_FLAGS, HISTORY_SCORES, Cues, Matches, match
-from .layers.mixture import Reading, add_copying, attribute, copy_shares
+from .layers.mixture import DecoderOutput, add_copying, attribute, copy_shares
 from .layers.precision import native_autocast
 from .layers.sources import (
     IMPOSSIBLE,
@@ -28,8 +26,8 @@ from .layers.sources import (
     DecoderState,
     Encoded,
     Source,
-    stands_in,
-    words_first,
+    isin_by_row,
+    left_align,
 )
 from .layers.stepper import PointerStepper
 
@@ -39,7 +37,7 @@ class PGChatOutput(ModelOutput):
     """
     loss: Mean negative log-probability of the labels.
     logits: Log Pr(w) of Eq. 10, [rows, steps, vocabulary + copy-only words]. They take a gigabyte for a
-        batch of the paper's size, so with `labels` they come only if `output_logits=True`.
+        batch of the paper's size, so with `labels` they need `output_logits=True`.
     token_log_probs: Of each label, [rows, steps]; 0 where it is ignored.
     modes: The mode that gave each label most probability: 0 generate, 1 history, 2 facts.
     positions: Where in that source the label was copied from, or -1.
@@ -64,21 +62,22 @@ class PGChatModel(PreTrainedModel, ClusterGenerationMixin):
     config_class = PGChatConfig
     base_model_prefix = "pgchat"
     _input_embed_layer = "embeddings"
+    # Trainer would otherwise take the keywords of `forward` for the loss's.
+    accepts_loss_kwargs = False
 
     def __init__(self, config: PGChatConfig) -> None:
         super().__init__(config)
         embedding, hidden = config.embedding_size, config.hidden_size
         rows = config.embedding_table_size or config.vocab_size
         self.embeddings = WordVectors(rows, embedding, config.random_vector_std)
-        matching = config.match_features
-        self.history_encoder = BiLSTM(embedding + HISTORY_FLAGS * matching, hidden)
-        self.fact_encoder = BiLSTM(embedding + FACT_FLAGS * matching, hidden)
-        self.bridge = nn.Linear(2 * hidden, 2 * hidden)
+        self.source_encoder: Encoder = BiLSTMEncoder(config)
+        self.source_encoder.add_layers(self)
+        memory = self.source_encoder.output_size
         self.reply_lstm = nn.LSTM(embedding, hidden, batch_first=True)
-        attention = (hidden, config.attention_size, config.span_continuation)
-        self.history_attention = Attention(*attention, HISTORY_SCORES * matching)
-        self.fact_attention = Attention(*attention, FACT_SCORES * matching)
-        self.mode = nn.Linear(5 * hidden + embedding, 3)
+        self.history_attention = Attention(memory, hidden, config.attention_size, config.span_continuation)
+        self.fact_attention = Attention(memory, hidden, config.attention_size, config.span_continuation)
+        self.source_encoder.add_attention_layers((self.history_attention, self.fact_attention))
+        self.mode = nn.Linear(2 * memory + hidden + embedding, 3)
         self.generator = nn.Linear(hidden, config.vocab_size, bias=False)  # W_g
         self.store_decoding_settings({})
         self.post_init()
@@ -101,23 +100,25 @@ class PGChatModel(PreTrainedModel, ClusterGenerationMixin):
         fact_ids: Tensor | None = None,
         fact_mask: Tensor | None = None,
         copy_word_ids: Tensor | None = None,
-        history_cues: Tensor | None = None,
-        fact_cues: Tensor | None = None,
+        *,
         labels: Tensor | None = None,
         decoder_input_ids: Tensor | None = None,
         encoder_outputs: Encoded | None = None,
         cache: DecoderState | None = None,
         output_logits: bool = False,
         return_dict: bool = True,
+        **encoder_inputs: Tensor | None,
     ) -> PGChatOutput | tuple[Any, ...]:
         """`labels` end with the end mark and are padded with -100. Without a mask, id 0 is padding.
 
         `labels` or `decoder_input_ids` may hold several consecutive rows for each sample.
+        `encoder_inputs` are the processor's other outputs, which the encoder lists in its `input_names`.
         """
+        self._check_encoder_inputs(encoder_inputs)
         with native_autocast(self.device):
             if (encoded := encoder_outputs) is None:
                 encoded = self.encode(
-                    input_ids, attention_mask, fact_ids, fact_mask, copy_word_ids, history_cues, fact_cues
+                    input_ids, attention_mask, fact_ids, fact_mask, copy_word_ids, **encoder_inputs
                 )
             targets = None if labels is None else self._targets(labels, encoded)
             if decoder_input_ids is None:
@@ -126,13 +127,14 @@ class PGChatModel(PreTrainedModel, ClusterGenerationMixin):
                 decoder_input_ids = nn.functional.pad(targets[:, :-1], (1, 0), value=self.config.bos_token_id)
                 decoder_input_ids = decoder_input_ids.clamp(min=0)
             with_logits = targets is None or output_logits
-            counts = None
-            if targets is not None and not with_logits and targets.is_cpu:
-                counts = used_places((targets != IGNORED_LABEL).view(len(encoded.ids), -1))
-            reading, cache = self.decode(encoded, decoder_input_ids, cache, counts)
-            fields = {} if targets is None else self._score(reading, encoded, targets)
+            if targets is not None and not with_logits:
+                # The steps after a row's last target affect no score, so they are padding.
+                padding = (targets != IGNORED_LABEL).flip(1).cumsum(1).flip(1) == 0
+                decoder_input_ids = decoder_input_ids.masked_fill(padding, NO_WORD)
+            decoded, cache = self.decode(encoded, decoder_input_ids, cache)
+            fields = {} if targets is None else self._score(decoded, encoded, targets)
             if with_logits:
-                fields["logits"] = self._log_probs(reading, encoded).reshape(*decoder_input_ids.shape, -1)
+                fields["logits"] = self._log_probs(decoded, encoded).reshape(*decoder_input_ids.shape, -1)
         output = PGChatOutput(**fields, cache=cache if targets is None else None)
         return output if return_dict else output.to_tuple()
 
@@ -143,78 +145,47 @@ class PGChatModel(PreTrainedModel, ClusterGenerationMixin):
         fact_ids: Tensor | None = None,
         fact_mask: Tensor | None = None,
         copy_word_ids: Tensor | None = None,
-        history_cues: Tensor | None = None,
-        fact_cues: Tensor | None = None,
+        **encoder_inputs: Tensor | None,
     ) -> Encoded:
+        """Encode the sources once, for any number of `forward` or `generate` calls as `encoder_outputs`."""
+        self._check_encoder_inputs(encoder_inputs)
         if input_ids is None:
             raise ValueError("`input_ids`, the history, is missing; an empty history has no columns")
         fact_ids = input_ids[:, :0] if fact_ids is None else fact_ids
         if len(fact_ids) != len(input_ids):
             raise ValueError(f"`input_ids` has {len(input_ids)} rows but `fact_ids` has {len(fact_ids)}")
         size, padding = self.config.vocab_size, self.config.pad_token_id
-        history_ids, history_positions = words_first(input_ids, attention_mask, padding)
-        fact_ids, fact_positions = words_first(fact_ids, fact_mask, padding)
+        history_ids, history_positions = left_align(input_ids, attention_mask, padding)
+        fact_ids, fact_positions = left_align(fact_ids, fact_mask, padding)
         if copy_word_ids is None:
             width = max(size, int(history_ids.max()) + 1, int(fact_ids.max()) + 1)
             copy_word_ids = torch.arange(size, width, device=self.device).expand(len(input_ids), -1)
-        ids, positions = (history_ids, fact_ids), (history_positions, fact_positions)
-        rows = [self._embedding_rows(part, copy_word_ids) for part in ids]
-        matches: Sequence[Matches | None] = (None, None)
-        if self.config.match_features:
-            matches = self._match(ids, positions, rows, (history_cues, fact_cues))
-        encoders = (self.history_encoder, self.fact_encoder)
-        attentions = (self.history_attention, self.fact_attention)
-        history, facts = map(self._encode_source, encoders, attentions, ids, positions, rows, matches)
-        # The bridge: each direction's final state, which stand at the history's last and first tokens.
-        forwards, backwards = history.memory.chunk(2, -1)
-        last = forwards[torch.arange(len(forwards), device=self.device), (history.lengths - 1).clamp(min=0)]
-        hidden, cell = self.bridge(torch.cat([last, backwards[:, 0]], -1)).chunk(2, -1)
-        width = size + copy_word_ids.shape[1]
-        return Encoded(history, facts, (hidden, cell), self.embeddings(copy_word_ids), width)
+        history = Words(history_ids, history_positions, self._embedding_ids(history_ids, copy_word_ids))
+        facts = Words(fact_ids, fact_positions, self._embedding_ids(fact_ids, copy_word_ids))
+        given = {name: value for name, value in encoder_inputs.items() if value is not None}
+        output = self.source_encoder(self, history, facts, **given)
+        return Encoded(
+            _source(history, output.history, self.history_attention),
+            _source(facts, output.facts, self.fact_attention),
+            output.first_state,
+            self.embeddings(copy_word_ids),
+            width=size + copy_word_ids.shape[1],
+        )
 
-    def _embedding_rows(self, ids: Tensor, copy_word_ids: Tensor) -> Tensor:
+    def _check_encoder_inputs(self, inputs: Mapping[str, Any]) -> None:
+        if unknown := sorted(inputs.keys() - self.source_encoder.input_names):
+            raise TypeError(f"{type(self).__name__} got unexpected keyword arguments: {', '.join(unknown)}")
+
+    def _embedding_ids(self, ids: Tensor, copy_word_ids: Tensor) -> Tensor:
         size, rows = self.config.vocab_size, ids.clamp(min=0)
         if not copy_word_ids.shape[1]:
             return rows
         return rows.where(rows < size, copy_word_ids.gather(1, (rows - size).clamp(min=0)))
 
-    def _match(
-        self,
-        ids: Sequence[Tensor],
-        positions: Sequence[Tensor],
-        rows: Sequence[Tensor],
-        tables: Sequence[Tensor | None],
-    ) -> Sequence[Matches]:
-        cues = []
-        for table, places in zip(tables, positions, strict=True):
-            if table is None:
-                raise ValueError("this model has match features, so give it all of its processor's outputs")
-            cues.append(Cues(*take_rows(table, places).unbind(-1)))
-        vectors = (self.embeddings(rows[0]), self.embeddings(rows[1]))
-        return match(cues[0], cues[1], vectors, (ids[0] != NO_WORD, ids[1] != NO_WORD))
-
-    def _encode_source(
-        self,
-        encoder: BiLSTM,
-        attention: Attention,
-        ids: Tensor,
-        positions: Tensor,
-        rows: Tensor,
-        matches: Matches | None,
-    ) -> Source:
-        lengths, prior = (ids != NO_WORD).sum(1), None
-        if matches is None:
-            distinct, words = rows.unique(return_inverse=True)
-            memory = encoder(self.embeddings(distinct), words, lengths)
-        else:
-            memory = encoder(*self.embeddings.with_flags(rows, matches.flags), lengths)
-            memory, prior = attention.add_scores(memory, matches.scores * (ids != NO_WORD)[..., None])
-        return Source(ids, positions, lengths, memory, Keys(attention.key(memory), lengths), prior)
-
     def embed(self, encoded: Encoded, tokens: Tensor) -> Tensor:
         """Vectors [batch, n, embedding] of `tokens` [batch, n], copy-only words included."""
         size = self.config.vocab_size
-        vectors = nn.functional.embedding(tokens.clamp(max=size - 1), self.embeddings.weight)
+        vectors = nn.functional.embedding(tokens.clamp(0, size - 1), self.embeddings.weight)
         if encoded.width == size:
             return vectors
         first_slots = torch.arange(len(tokens), device=tokens.device)[:, None] * (encoded.width - size)
@@ -223,11 +194,11 @@ class PGChatModel(PreTrainedModel, ClusterGenerationMixin):
         return vectors.where((tokens < size)[..., None], copied)
 
     def decode(
-        self, encoded: Encoded, tokens: Tensor, state: DecoderState | None, counts: list[int] | None = None
-    ) -> tuple[Reading, DecoderState]:
-        """Feed `tokens` [rows, steps] to the decoder. Each sample's rows and steps become the reading's n.
+        self, encoded: Encoded, tokens: Tensor, state: DecoderState | None
+    ) -> tuple[DecoderOutput, DecoderState]:
+        """Run the decoder on `tokens` [rows, steps]. The output's n is each sample's rows times the steps.
 
-        Only each sample's first `counts` readings need be right.
+        NO_WORD pads a row, and the output there is undefined.
         """
         batch = len(encoded.ids)
         if state is None:
@@ -239,21 +210,20 @@ class PGChatModel(PreTrainedModel, ClusterGenerationMixin):
         seen = torch.cat([state.recent[:, 1:], tokens], 1)
         recent = seen.unfold(1, RECENT_TOKENS, 1).reshape(batch, -1, RECENT_TOKENS)
 
-        on_history, history_context = self.history_attention(encoded.history, states, recent, counts)
-        on_facts, fact_context = self.fact_attention(encoded.facts, states, recent, counts)
+        on_history, history_context = self.history_attention(encoded.history, states, recent)
+        on_facts, fact_context = self.fact_attention(encoded.facts, states, recent)
         mode_logits = self.mode(torch.cat([fact_context, history_context, states, inputs], -1))
         log_modes = (
             mode_logits.to(on_facts.dtype).masked_fill(encoded.empty_modes, IMPOSSIBLE).log_softmax(-1)
         )  # Eq. 9
         log_copy = torch.cat([log_modes[..., 1:2] + on_history, log_modes[..., 2:3] + on_facts], -1)
-        return Reading(states, log_modes[..., 0], log_copy), DecoderState(
-            hidden, cell, seen[:, -RECENT_TOKENS:]
-        )
+        next_state = DecoderState(hidden, cell, seen[:, -RECENT_TOKENS:])
+        return DecoderOutput(states, log_modes[..., 0], log_copy), next_state
 
     def _run_lstm(self, inputs: Tensor, state: DecoderState) -> tuple[Tensor, Tensor, Tensor]:
         hidden, cell = state.hidden.to(inputs.dtype), state.cell.to(inputs.dtype)
         if inputs.shape[1] == 1:
-            # The sequence kernel repacks its weights on every call, which one step cannot repay.
+            # `nn.LSTM` repacks its weights on every call, which costs more than one step does.
             hidden, cell = torch.lstm_cell(inputs[:, 0], (hidden, cell), *self.reply_lstm.parameters())
             return hidden, hidden, cell
         states, (hidden, cell) = self.reply_lstm(inputs, (hidden[None].contiguous(), cell[None].contiguous()))
@@ -261,20 +231,20 @@ class PGChatModel(PreTrainedModel, ClusterGenerationMixin):
 
     def _targets(self, labels: Tensor, encoded: Encoded) -> Tensor:
         """A label that no mode can produce becomes UNK, and padding is ignored."""
-        copyable = stands_in(labels.reshape(len(encoded.ids), -1), encoded.ids).view_as(labels)
+        copyable = isin_by_row(labels.reshape(len(encoded.ids), -1), encoded.ids).view_as(labels)
         targets = labels.where((labels < self.config.vocab_size) | copyable, self.config.unk_token_id)
         return targets.masked_fill(labels == self.config.pad_token_id, IGNORED_LABEL)
 
-    def _score(self, reading: Reading, encoded: Encoded, targets: Tensor) -> dict[str, Tensor]:
+    def _score(self, decoded: DecoderOutput, encoded: Encoded, targets: Tensor) -> dict[str, Tensor]:
         """Eq. 10 for the targets alone."""
         tokens = targets.view(len(encoded.ids), -1)
         scored = tokens != IGNORED_LABEL
-        copied, positions = copy_shares(reading, encoded, tokens)
+        copied, positions = copy_shares(decoded, encoded, tokens)
         total, generated = reply_loss(
-            reading.states[scored],
+            decoded.states[scored],
             self.generator.weight,
             tokens[scored],
-            reading.log_generate[scored],
+            decoded.log_generate[scored],
             copied[scored].logsumexp(-1),
         )
         generated = generated.new_zeros(tokens.shape).masked_scatter(scored, generated)
@@ -284,12 +254,12 @@ class PGChatModel(PreTrainedModel, ClusterGenerationMixin):
         loss = total / scored.sum().clamp(min=1)
         return {"loss": loss, "token_log_probs": log_probs, "modes": modes, "positions": positions}
 
-    def _log_probs(self, reading: Reading, encoded: Encoded) -> Tensor:
+    def _log_probs(self, decoded: DecoderOutput, encoded: Encoded) -> Tensor:
         """Eq. 10 for every word: [batch, n, width]."""
-        logits = self.generator(reading.states).to(reading.log_copy.dtype)
-        generated = logits.log_softmax(-1) + reading.log_generate[..., None]
+        logits = self.generator(decoded.states).to(decoded.log_copy.dtype)
+        generated = logits.log_softmax(-1) + decoded.log_generate[..., None]
         copy_only = encoded.width + 1 - self.config.vocab_size
-        return add_copying(nn.functional.pad(generated, (0, copy_only), value=-torch.inf), reading, encoded)
+        return add_copying(nn.functional.pad(generated, (0, copy_only), value=-torch.inf), decoded, encoded)
 
     # What `generate` asks of a model.
 
@@ -303,10 +273,15 @@ class PGChatModel(PreTrainedModel, ClusterGenerationMixin):
             config.projection,
         )
 
+    def _validate_model_kwargs(self, model_kwargs: dict[str, Any]) -> None:
+        """transformers refuses keywords that no signature names, so the encoder's are kept from it."""
+        names = model_kwargs.keys() - self.source_encoder.input_names
+        super()._validate_model_kwargs({name: model_kwargs[name] for name in names})
+
     def _prepare_text_encoder_decoder_kwargs_for_generation(
         self, inputs_tensor: Tensor, model_kwargs: dict[str, Any], **_: Any
     ) -> dict[str, Any]:
-        names = ("attention_mask", "fact_ids", "fact_mask", "copy_word_ids", "history_cues", "fact_cues")
+        names = ("attention_mask", "fact_ids", "fact_mask", "copy_word_ids", *self.source_encoder.input_names)
         sources = {name: model_kwargs.pop(name, None) for name in names}
         return {**model_kwargs, "encoder_outputs": self.encode(inputs_tensor, **sources)}
 
@@ -322,3 +297,8 @@ class PGChatModel(PreTrainedModel, ClusterGenerationMixin):
     @classmethod
     def _supports_default_dynamic_cache(cls) -> bool:
         return False
+
+
+def _source(words: Words, encoded: WordStates, attention: Attention) -> Source:
+    keys = attention.key(encoded.states)
+    return Source(words.ids, words.positions, words.lengths, encoded.states, keys, encoded.prior)

@@ -8,7 +8,7 @@ from torch import Tensor
 
 POOLS = ("per_beam", "global")
 # In fewer entries than this, one `topk` is the faster.
-_FEWEST_FOR_BLOCKS = 16_000
+_MIN_FOR_BLOCKS = 16_000
 
 
 class Candidates(NamedTuple):
@@ -46,7 +46,7 @@ def top_entries(
     """
     groups, rows, width = values.shape
     k = min(k, rows * width)
-    if values.numel() < _FEWEST_FOR_BLOCKS:
+    if values.numel() < _MIN_FOR_BLOCKS:
         top, places = (values + offsets[..., None]).flatten(1).topk(k, sorted=ordered)
         return top, places // width, places % width
     block = min(width, 32 * max(1, round(math.sqrt(rows * width / k) / 32)))

@@ -76,8 +76,8 @@ def take_rows(table: Tensor, rows: Tensor) -> Tensor:
     return table.gather(1, rows[..., None].expand(-1, -1, table.shape[2]))
 
 
-def used_places(mask: Tensor) -> list[int]:
-    """How many of each row's first places it takes to hold all of its True ones."""
+def used_lengths(mask: Tensor) -> list[int]:
+    """The length of each row of `mask` [batch, n], up to and including its last True."""
     return (mask * torch.arange(1, mask.shape[1] + 1, device=mask.device)).amax(1).tolist()
 
 

@@ -8,7 +8,7 @@ import torch
 from torch import Tensor
 
 from .candidates import Candidates, extend
-from .features import Features, extended, take_rows, used_places
+from .features import Features, extended, take_rows, used_lengths
 from .kmeans import kmeans
 from .pruning import PruningRule, prune_by_quota, take_in_turn
 
@@ -139,7 +139,7 @@ def search(
             live_clusters[:, : places.shape[1]] = clusters.gather(1, places)
         counts = [beams] * batch
         if ended.is_cpu or length % _STEPS_BETWEEN_GPU_CHECKS == 0:
-            counts = used_places(kept.scores > -torch.inf)
+            counts = used_lengths(kept.scores > -torch.inf)
         if not any(counts):
             break
         features.advance(kept)

@@ -6,7 +6,7 @@ from torch import Tensor, nn
 from .kernels.packed_lstm import packed_lstm
 
 # Below this many rows, the stock kernel beats a Python loop over time.
-_FEWEST_PACKED_ROWS = 8
+_MIN_PACKED_ROWS = 8
 
 
 class BiLSTM(nn.Module):
@@ -17,16 +17,13 @@ class BiLSTM(nn.Module):
         self.forwards = nn.LSTM(input_size, hidden_size, batch_first=True)
         self.backwards = nn.LSTM(input_size, hidden_size, batch_first=True)
 
-    def forward(self, vectors: Tensor, words: Tensor, lengths: Tensor) -> Tensor:
-        """States [batch, tokens, 2 * hidden] of the inputs `vectors[words]`, zero past each row's length.
-
-        vectors: [distinct words, input size]; words: [batch, tokens]; lengths: [batch]
-        """
-        if words.device.type == "cpu" and len(words) >= _FEWEST_PACKED_ROWS:
-            return packed_lstm((self.forwards, self.backwards), vectors, words, lengths)
-        steps = torch.arange(words.shape[1], device=words.device)
+    def forward(self, inputs: Tensor, lengths: Tensor) -> Tensor:
+        """`inputs` [batch, tokens, size] -> states [batch, tokens, 2 * hidden], zero past `lengths`."""
+        if inputs.is_cpu and len(inputs) >= _MIN_PACKED_ROWS and not inputs.requires_grad:
+            return packed_lstm((self.forwards, self.backwards), inputs, lengths)
+        steps = torch.arange(inputs.shape[1], device=inputs.device)
         mirrored = (lengths[:, None] - 1 - steps).clamp(min=0)
-        forwards, _ = self.forwards(nn.functional.embedding(words, vectors))
-        backwards, _ = self.backwards(nn.functional.embedding(words.gather(1, mirrored), vectors))
+        forwards, _ = self.forwards(inputs)
+        backwards, _ = self.backwards(inputs.gather(1, mirrored[..., None].expand_as(inputs)))
         backwards = backwards.gather(1, mirrored[..., None].expand_as(backwards))
         return torch.cat([forwards, backwards], -1) * (steps < lengths[:, None])[..., None]

@@ -29,19 +29,6 @@ class WordVectors(nn.Module):
         vectors[outside] = self._random_vectors(ids[outside]).to(vectors.dtype)
         return vectors
 
-    def with_flags(self, ids: Tensor, flags: Tensor) -> tuple[Tensor, Tensor]:
-        """(vectors, numbers), where `vectors[numbers]` is each word's vector, then its `flags`."""
-        count = flags.shape[-1]
-        bits = torch.arange(count, device=ids.device)
-        distinct, numbers = (ids << count | (flags.long() << bits).sum(-1)).unique(return_inverse=True)
-        # A flag is as long as a whole word vector, or the encoder takes far longer to notice it.
-        marks = (
-            (distinct[:, None] >> bits & 1).to(self.weight.dtype)
-            * self.random_std
-            * self.weight.shape[1] ** 0.5
-        )
-        return torch.cat([self(distinct >> count), marks], -1), numbers
-
     def _random_vectors(self, ids: Tensor) -> Tensor:
         """Uniform numbers from an integer hash, which no device or torch release can change."""
         dimensions = torch.arange(self.weight.shape[1], device=ids.device)

@@ -8,20 +8,20 @@ from torch import Tensor
 from .sources import IMPOSSIBLE, Encoded
 
 
-class Reading(NamedTuple):
-    """What the decoder makes of the sources, for n steps or hypotheses of each sample."""
+class DecoderOutput(NamedTuple):
+    """The terms of Eq. 10, for n steps or hypotheses of each sample."""
 
     states: Tensor  # [batch, n, hidden]: h_t
     log_generate: Tensor  # [batch, n]: log Pr(mode = generate)
     log_copy: Tensor  # [batch, n, source tokens]: log Pr(mode) + log attention, history then facts
 
 
-def copy_shares(reading: Reading, encoded: Encoded, tokens: Tensor) -> tuple[Tensor, Tensor]:
+def copy_shares(decoded: DecoderOutput, encoded: Encoded, tokens: Tensor) -> tuple[Tensor, Tensor]:
     """Log-probability of copying `tokens` [batch, n] from the history and from the facts, and from where.
 
     Both results are [batch, n, 2]. The position is the best attended one that holds the token.
     """
-    holding = reading.log_copy.masked_fill(encoded.ids[:, None] != tokens[..., None], IMPOSSIBLE)
+    holding = decoded.log_copy.masked_fill(encoded.ids[:, None] != tokens[..., None], IMPOSSIBLE)
     sources = (encoded.history, encoded.facts)
     parts = holding.split([source.ids.shape[1] for source in sources], -1)
     positions = [
@@ -38,13 +38,13 @@ def attribute(generated: Tensor, copied: Tensor, positions: Tensor) -> tuple[Ten
     return shares.logsumexp(-1), modes[..., 0], positions.gather(-1, modes)[..., 0]
 
 
-def add_copying(generated: Tensor, reading: Reading, encoded: Encoded) -> Tensor:
+def add_copying(generated: Tensor, decoded: DecoderOutput, encoded: Encoded) -> Tensor:
     """Log Pr(w) [batch, n, width], from the generate mode's share of it [batch, n, width + 1].
 
     Only the source words' columns are touched, in place unless gradients are needed.
     """
-    groups, words = (part[:, None].expand_as(reading.log_copy) for part in encoded.distinct_words)
-    log_copy = reading.log_copy
+    groups, words = (part[:, None].expand_as(decoded.log_copy) for part in encoded.distinct_words)
+    log_copy = decoded.log_copy
     peaks = torch.full_like(log_copy, IMPOSSIBLE).scatter_reduce_(-1, groups, log_copy.detach(), "amax")
     totals = torch.zeros_like(log_copy).scatter_add(-1, groups, (log_copy - peaks.gather(-1, groups)).exp())
     copied = peaks + totals.clamp(min=0.5).log()  # a used group sums to 1 or more

@@ -14,24 +14,24 @@ _TILE_LOGITS = 1_000_000
 # The vocabulary is in order of frequency, so these words hold most of the probability and stay exact.
 _COMMON_WORDS = 4000
 # Below this size the 8-bit path costs about as much as it saves.
-_FEWEST_WORDS_FOR_INT8 = 50_000
+_MIN_WORDS_FOR_INT8 = 50_000
 _SAFE_TOTALS = (1e-20, 1e30)
 # Logits are taken in bits, as torch's exp2 is about twice as fast as its exp.
 _BIT = math.log(2)
 
 
 class Projection:
-    """Serves one search, of at most `most_rows` hypotheses.
+    """Serves one search, of at most `max_rows` hypotheses.
 
     `precision` is "float32", "int8" (for the rare words), or "auto" for int8 where it is faster.
     """
 
-    def __init__(self, weight: Tensor, most_rows: int, precision: str = "float32") -> None:
+    def __init__(self, weight: Tensor, max_rows: int, precision: str = "float32") -> None:
         self.weight = weight
         self.fast = weight.is_cpu and weight.dtype in (torch.float32, torch.float64)
         self.rare = QuantizedWords.of(weight, _COMMON_WORDS, _BIT) if _uses_int8(weight, precision) else None
         exact = weight[:_COMMON_WORDS] if self.rare else weight
-        self.tiles = exact.detach().chunk(math.ceil(most_rows * len(exact) / _TILE_LOGITS))
+        self.tiles = exact.detach().chunk(math.ceil(max_rows * len(exact) / _TILE_LOGITS))
 
     def __call__(self, states: Tensor, log_mass: Tensor, out: Tensor) -> Tensor:
         """Write `log_mass + log_softmax(states @ weight.T)` to `out` [rows, vocabulary].
@@ -74,5 +74,5 @@ def _uses_int8(weight: Tensor, precision: str) -> bool:
     if precision == "int8" and not possible:
         raise ValueError('projection="int8" needs float32 weights on an x86 processor with AVX2')
     if precision == "auto":
-        return possible and len(weight) >= _FEWEST_WORDS_FOR_INT8
+        return possible and len(weight) >= _MIN_WORDS_FOR_INT8
     return precision == "int8" and len(weight) > _COMMON_WORDS

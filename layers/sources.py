@@ -1,4 +1,4 @@
-"""What the decoder carries. The sources stay one row per sample, however many hypotheses read them."""
+"""The encoded sources and the decoder's state. A source has one row per sample, shared by its beams."""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -6,8 +6,6 @@ from typing import NamedTuple
 
 import torch
 from torch import Tensor
-
-from .kernels.additive import Keys
 
 # The id of a padded position: it equals no token.
 NO_WORD = -1
@@ -20,11 +18,11 @@ RECENT_TOKENS = 3
 @dataclass
 class Source:
     ids: Tensor  # [batch, tokens], words first and NO_WORD after
-    positions: Tensor  # [batch, tokens]: where each word stood in the caller's tensor
+    positions: Tensor  # [batch, tokens]: each word's column in the caller's tensor
     lengths: Tensor  # [batch]
-    memory: Tensor  # [batch, tokens, 2 * hidden]: h_i, and zero for padding
-    keys: Keys  # W_h h_i
-    prior: Tensor | None = None  # [batch, 1, tokens]: added to the attention's energies
+    memory: Tensor  # [batch, tokens, memory]: h_i, and zero for padding
+    keys: Tensor  # [batch, tokens, attention]: W_h h_i
+    prior: Tensor | None = None  # [batch, tokens]: added to the attention's energies
 
     @cached_property
     def padding(self) -> Tensor:
@@ -71,13 +69,13 @@ class Encoded:
 class DecoderState(NamedTuple):
     hidden: Tensor  # [rows, hidden]
     cell: Tensor  # [rows, hidden]
-    recent: Tensor  # [rows, a few]: the last inputs, oldest first
+    recent: Tensor  # [rows, RECENT_TOKENS]: the last inputs, oldest first
 
     def select(self, rows: Tensor) -> "DecoderState":
         return DecoderState(*(part.index_select(0, rows) for part in self))
 
 
-def words_first(ids: Tensor, mask: Tensor | None, pad_token_id: int) -> tuple[Tensor, Tensor]:
+def left_align(ids: Tensor, mask: Tensor | None, pad_token_id: int) -> tuple[Tensor, Tensor]:
     """(ids, positions), with each row's unmasked words moved to its front and NO_WORD after them."""
     present = ids != pad_token_id if mask is None else mask.bool()
     ids = ids.long().masked_fill(~present, NO_WORD)
@@ -87,8 +85,8 @@ def words_first(ids: Tensor, mask: Tensor | None, pad_token_id: int) -> tuple[Te
     return ids.gather(1, positions), positions
 
 
-def stands_in(ids: Tensor, others: Tensor) -> Tensor:
-    """Whether each of `ids` [batch, n] stands in the same row of `others` [batch, m]."""
+def isin_by_row(ids: Tensor, others: Tensor) -> Tensor:
+    """Whether each of `ids` [batch, n] occurs in the same row of `others` [batch, m]."""
     ordered = others.sort(1).values
     nearest = torch.searchsorted(ordered, ids.contiguous()).clamp(max=ordered.shape[1] - 1)
     return ordered.gather(1, nearest) == ids

@@ -7,18 +7,16 @@ from torch import Tensor
 
 from ..generation.features import take_rows
 from .kernels.buffers import large_empty
-from .mixture import Reading, add_copying, attribute, copy_shares
+from .mixture import DecoderOutput, add_copying, attribute, copy_shares
 from .projection import Projection
-from .sources import IMPOSSIBLE, DecoderState, Encoded
+from .sources import IMPOSSIBLE, NO_WORD, DecoderState, Encoded
 
 
 class PointerStepper:
     def __init__(
         self,
         encoded: Encoded,
-        decode: Callable[
-            [Encoded, Tensor, DecoderState | None, list[int] | None], tuple[Reading, DecoderState]
-        ],
+        decode: Callable[[Encoded, Tensor, DecoderState | None], tuple[DecoderOutput, DecoderState]],
         embed: Callable[[Encoded, Tensor], Tensor],
         generator_weight: Tensor,
         beams: int,
@@ -31,13 +29,13 @@ class PointerStepper:
         self.scores = large_empty(like, self.batch, beams, encoded.width + 1)
         self.state: DecoderState | None = None
         # One for each step. `log_generate` has the softmax's normaliser taken off.
-        self.readings: list[Reading] = []
+        self.outputs: list[DecoderOutput] = []
 
     def embed(self, tokens: Tensor) -> Tensor:
         return self._embed(self.encoded, tokens)
 
     def __call__(self, sequences: Tensor, rows: Tensor | None, counts: list[int]) -> Tensor:
-        """Eq. 10 for every hypothesis and word, [batch * beams, width]. Empty places' scores mean nothing."""
+        """Eq. 10 for every hypothesis and word, [batch * beams, width]. An empty beam's are undefined."""
         if self.state is None or rows is None:
             self._start(sequences[:: self.beams])
         else:
@@ -46,46 +44,51 @@ class PointerStepper:
 
     def _start(self, prompts: Tensor) -> None:
         """All of a sample's beams start alike, so the first step is taken once and shared."""
-        reading, self.state = self._decode(self.encoded, prompts, None, None)
+        decoded, self.state = self._decode(self.encoded, prompts, None)
         first = self.scores.new_empty(self.batch, 1, self.scores.shape[2])
-        self._mix(Reading(*(part[:, -1:] for part in reading)), first)
+        self._mix(DecoderOutput(*(part[:, -1:] for part in decoded)), first)
         self.scores.copy_(first)
 
     def _advance(self, state: DecoderState, tokens: Tensor, rows: Tensor, counts: list[int]) -> None:
-        """Only the beams that some sample uses are decoded, and only they have a row in the state."""
+        """Beams that are empty in every sample are not decoded, and have no row in the state."""
         used, used_before = max(counts), len(state.hidden) // self.batch
         tokens, rows = (part.view(self.batch, -1)[:, :used].flatten() for part in (tokens, rows))
+        if min(counts) < used:
+            empty = torch.arange(used, device=tokens.device) >= tokens.new_tensor(counts)[:, None]
+            tokens = tokens.masked_fill(empty.flatten(), NO_WORD)
         if used_before < self.beams:
             rows = rows // self.beams * used_before + (rows % self.beams).clamp(max=used_before - 1)
-        reading, self.state = self._decode(self.encoded, tokens[:, None], state.select(rows), counts)
+        decoded, self.state = self._decode(self.encoded, tokens[:, None], state.select(rows))
         if used == self.beams:
-            self._mix(reading, self.scores)
+            self._mix(decoded, self.scores)
             return
         scores = self.scores.new_empty(self.batch, used, self.scores.shape[2])
-        self._mix(reading, scores)
+        self._mix(decoded, scores)
         self.scores[:, :used] = scores
         self.scores[:, used:] = 0
 
-    def _mix(self, reading: Reading, scores: Tensor) -> None:
+    def _mix(self, decoded: DecoderOutput, scores: Tensor) -> None:
         vocabulary = len(self.projection.weight)
         table = scores.flatten(0, 1)
         offsets = self.projection(
-            reading.states.flatten(0, 1), reading.log_generate.flatten(), table[:, :vocabulary]
+            decoded.states.flatten(0, 1), decoded.log_generate.flatten(), table[:, :vocabulary]
         )
         table[:, vocabulary:] = -torch.inf
-        add_copying(scores, reading, self.encoded)
-        self.readings.append(reading._replace(log_generate=offsets.view(self.batch, -1)))
+        add_copying(scores, decoded, self.encoded)
+        self.outputs.append(decoded._replace(log_generate=offsets.view(self.batch, -1)))
 
     def trace(self, tokens: Tensor, beams: Tensor) -> tuple[Tensor, Tensor, Tensor]:
-        """Equals a teacher-forced pass over `tokens`, from the readings that the search already made."""
-        states, offsets, log_copy = (torch.cat(parts, 1) for parts in zip(*self.readings, strict=True))
-        used = beams.new_tensor([reading.states.shape[1] for reading in self.readings[: tokens.shape[2]]])
-        places = (used.cumsum(0) - used + beams.clamp(min=0)).flatten(1)
-        reading = Reading(take_rows(states, places), offsets.gather(1, places), take_rows(log_copy, places))
+        """Equals a teacher-forced pass over `tokens`, from the decoder's outputs during the search."""
+        states, offsets, log_copy = (torch.cat(parts, 1) for parts in zip(*self.outputs, strict=True))
+        used = beams.new_tensor([decoded.states.shape[1] for decoded in self.outputs[: tokens.shape[2]]])
+        indices = (used.cumsum(0) - used + beams.clamp(min=0)).flatten(1)
+        decoded = DecoderOutput(
+            take_rows(states, indices), offsets.gather(1, indices), take_rows(log_copy, indices)
+        )
         weight, words, padding = self.projection.weight, tokens.flatten(1), beams < 0
-        logits = (reading.states * weight[words.clamp(max=len(weight) - 1)]).sum(-1)
-        generated = (reading.log_generate + logits).masked_fill(words >= len(weight), IMPOSSIBLE)
-        traces = attribute(generated, *copy_shares(reading, self.encoded, words))
+        logits = (decoded.states * weight[words.clamp(max=len(weight) - 1)]).sum(-1)
+        generated = (decoded.log_generate + logits).masked_fill(words >= len(weight), IMPOSSIBLE)
+        traces = attribute(generated, *copy_shares(decoded, self.encoded, words))
         log_probs, modes, positions = (
             part.view_as(tokens).masked_fill(padding, fill)
             for part, fill in zip(traces, (0, 0, -1), strict=True)

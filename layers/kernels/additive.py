@@ -10,41 +10,53 @@ from typing import Any
 
 import torch
 from torch import Tensor
+from torch.utils.weak import WeakIdKeyDictionary
 
+from ...generation.features import used_lengths
 from .buffers import large_empty
 
 # exp(2 * 40) still fits float32.
-_LARGEST_SAFE = 40.0
+_MAX_SAFE = 40.0
 _BUFFER_ELEMENTS = 1_500_000
 # The plain form, which a GPU uses, is taken about a gigabyte at a time.
 _PLAIN_ELEMENTS = 2**28
 
+# A search asks about the same keys at every step, so their exponentials are kept for as long as they live.
+_prepared = WeakIdKeyDictionary()
 
-class Keys:
-    """A source's keys [batch, tokens, width], of which each row's first `counts` are real."""
+
+def additive_energies(
+    keys: Tensor, queries: Tensor, vector: Tensor, key_lengths: Tensor, query_mask: Tensor
+) -> Tensor:
+    """Equals `tanh(keys[:, None] + queries[:, :, None]) @ vector`, except at padded keys and queries.
+
+    keys: [batch, tokens, width], which must not change between calls; queries: [batch, n, width];
+    key_lengths: [batch]; query_mask: [batch, n], False for padding; result: [batch, n, tokens]
+    """
+    if (prepared := _prepared.get(keys)) is None:
+        prepared = _prepared[keys] = _Keys(keys, key_lengths)
+    dtype = prepared.dtype
+    if prepared.factorable and _is_safe(queries):
+        return _Energies.apply(keys, queries.to(dtype), vector.to(dtype), prepared, used_lengths(query_mask))
+    rows = max(1, _PLAIN_ELEMENTS // (queries.shape[1] * keys[0].numel()))
+    parts = zip(keys[:, None].split(rows), queries[:, :, None].split(rows), strict=True)
+    return torch.cat([(some_keys + some).tanh_() @ vector for some_keys, some in parts]).to(dtype)
+
+
+class _Keys:
+    """Keys [batch, tokens, width], with padding after each row's first `counts`."""
 
     def __init__(self, values: Tensor, counts: Tensor) -> None:
-        self.values, self.counts = values, counts
+        # Holding `values` itself would keep its entry in `_prepared` alive for ever.
+        self.values, self.counts, self.training = values.data, counts, values.requires_grad
         self.dtype = torch.promote_types(values.dtype, torch.float32)
         self.factorable = values.is_cpu and _is_safe(values)
-
-    def energies(self, queries: Tensor, vector: Tensor, query_counts: list[int] | None = None) -> Tensor:
-        """Equals `tanh(values[:, None] + queries[:, :, None]) @ vector` for real keys and queries.
-
-        queries: [batch, queries, width]; result: [batch, queries, tokens]
-        """
-        if not (self.factorable and _is_safe(queries)):
-            rows = max(1, _PLAIN_ELEMENTS // (queries.shape[1] * self.values[0].numel()))
-            parts = zip(self.values[:, None].split(rows), queries[:, :, None].split(rows), strict=True)
-            return torch.cat([(keys + some).tanh_() @ vector for keys, some in parts]).to(self.dtype)
-        counts = query_counts or [queries.shape[1]] * len(queries)
-        return _Energies.apply(self.values, queries.to(self.dtype), vector.to(self.dtype), self, counts)
 
     def sums(self, exp_queries: Tensor, query_counts: list[int]) -> Iterator[tuple[int, slice, Tensor]]:
         """Yield (row, some queries, K + Q for them [queries, keys, width]), each in the same buffer."""
         for row, query_count in enumerate(query_counts):
             # Training reads each key twice, too seldom to be worth the memory of keeping K.
-            exp_keys = self._exponentials(row) if self.values.requires_grad else self._kept_exponentials[row]
+            exp_keys = self._exponentials(row) if self.training else self._kept_exponentials[row]
             size = exp_keys.numel()
             step = len(self.buffer) // max(size, 1)
             for start in range(0, query_count if size else 0, step):
@@ -53,7 +65,7 @@ class Keys:
                 yield row, some, torch.add(exp_keys, exp_queries[row, some], out=sums)
 
     def _exponentials(self, row: int) -> Tensor:
-        return (self.values.detach()[row, : self.counts[row]].to(self.dtype) * 2).exp_()
+        return (self.values[row, : self.counts[row]].to(self.dtype) * 2).exp_()
 
     @cached_property
     def _kept_exponentials(self) -> list[Tensor]:
@@ -67,14 +79,14 @@ class Keys:
 
 
 def _is_safe(values: Tensor) -> bool:
-    least, most = values.detach().aminmax()
-    return float(least) >= -_LARGEST_SAFE and float(most) <= _LARGEST_SAFE
+    low, high = values.detach().aminmax()
+    return float(low) >= -_MAX_SAFE and float(high) <= _MAX_SAFE
 
 
 class _Energies(torch.autograd.Function):
     @staticmethod
     def forward(
-        ctx: Any, values: Tensor, queries: Tensor, vector: Tensor, keys: Keys, counts: list[int]
+        ctx: Any, values: Tensor, queries: Tensor, vector: Tensor, keys: _Keys, counts: list[int]
     ) -> Tensor:
         exp_queries = (queries[:, :, None] * -2).exp_()
         # Scaled to at most 1, so that its product with Q cannot overflow.
@@ -95,7 +107,7 @@ class _Energies(torch.autograd.Function):
         d_keys = large_empty(vector, *values.shape).zero_()
         d_queries = torch.zeros_like(exp_queries[:, :, 0])
         d_vector = d_energies.sum().repeat(len(vector))
-        keys = Keys(values, key_counts)
+        keys = _Keys(values, key_counts)
         spare = large_empty(vector, len(keys.buffer))
         for row, some, sums in keys.sums(exp_queries, ctx.counts):
             count = sums.shape[1]

@@ -15,8 +15,9 @@ from .buffers import large_empty
 _aten = torch.ops.aten
 
 
-def packed_lstm(directions: Sequence[nn.LSTM], vectors: Tensor, words: Tensor, lengths: Tensor) -> Tensor:
-    """See `BiLSTM.forward`."""
+def packed_lstm(directions: Sequence[nn.LSTM], embedded: Tensor, lengths: Tensor) -> Tensor:
+    """Equals `BiLSTM.forward`, for inputs `embedded` [batch, tokens, size] that need no gradient."""
+    vectors, words = _distinct_vectors(embedded)
     input_weight = torch.cat([lstm.get_parameter("weight_ih_l0") for lstm in directions])
     state_weight = torch.stack([lstm.get_parameter("weight_hh_l0") for lstm in directions])
     bias = torch.cat(
@@ -35,6 +36,20 @@ def packed_lstm(directions: Sequence[nn.LSTM], vectors: Tensor, words: Tensor, l
             2 * words.numel(),
         )
     return states.view(*words.shape, -1)
+
+
+def _distinct_vectors(embedded: Tensor) -> tuple[Tensor, Tensor]:
+    """(vectors, indices) with `vectors[indices] == embedded`. `unique(dim=0)` does the same, far slower."""
+    rows = embedded.flatten(0, 1)
+    own = torch.arange(len(rows))
+    with torch.autocast("cpu", enabled=False):
+        hashes, groups = (rows.float() @ torch.arange(rows.shape[1]).cos()).unique(return_inverse=True)
+    first = own.new_zeros(len(hashes)).scatter_reduce_(0, groups, own, "amin", include_self=False)[groups]
+    # A row whose hash collides with another's stands for itself. Chunks keep the comparison in the cache.
+    chunks = zip(rows.split(1024), first.split(1024), strict=True)
+    equal = torch.cat([(rows.index_select(0, others) - some).abs_().amax(1) == 0 for some, others in chunks])
+    kept, indices = first.where(equal, own).unique(return_inverse=True)
+    return rows[kept], indices.view(embedded.shape[:2])
 
 
 def _schedule(lengths: Tensor, tokens: int) -> tuple[Tensor, list[int]]:

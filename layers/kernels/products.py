@@ -4,7 +4,7 @@ import torch
 from torch import Tensor
 
 # With fewer multiplications than this, oneDNN's set-up costs more than it saves.
-_FEWEST_FOR_ONEDNN = 1_000_000
+_MIN_FOR_ONEDNN = 1_000_000
 
 
 def linear(inputs: Tensor, weight: Tensor) -> Tensor:
@@ -13,7 +13,7 @@ def linear(inputs: Tensor, weight: Tensor) -> Tensor:
     torch gives float32 products to MKL, which takes up to twice as long as oneDNN on AMD's AVX-512.
     """
     if (
-        len(inputs) * weight.numel() >= _FEWEST_FOR_ONEDNN
+        len(inputs) * weight.numel() >= _MIN_FOR_ONEDNN
         and weight.is_cpu
         and inputs.dtype == weight.dtype == torch.float32
         and torch.backends.mkldnn.is_available()

@@ -122,9 +122,9 @@ def test_kmeans_on_sums_equals_kmeans_on_the_points():
 @pytest.mark.parametrize(
     ("rows", "width", "k"), [(1, 5, 9), (1, 1000, 7), (7, 333, 20), (50, 4096, 100), (3, 33, 99)]
 )
-@pytest.mark.parametrize("fewest_for_blocks", [0, math.inf])
-def test_top_entries_equals_topk(rows, width, k, fewest_for_blocks, monkeypatch):
-    monkeypatch.setattr(candidates, "_FEWEST_FOR_BLOCKS", fewest_for_blocks)
+@pytest.mark.parametrize("min_for_blocks", [0, math.inf])
+def test_top_entries_equals_topk(rows, width, k, min_for_blocks, monkeypatch):
+    monkeypatch.setattr(candidates, "_MIN_FOR_BLOCKS", min_for_blocks)
     torch.manual_seed(width)
     values, offsets = torch.randn(2, rows, width + 1).double()[..., :-1], torch.randn(2, rows).double()
     values[0, :, -3:] += 5

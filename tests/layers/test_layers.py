@@ -1,5 +1,7 @@
 """Each speed trick against the plain expression that its docstring says it equals."""
 
+import weakref
+
 import pytest
 import torch
 from torch.nn.utils.rnn import pack_padded_sequence, pad_packed_sequence
@@ -9,6 +11,7 @@ from pgchat.layers import projection
 from pgchat.layers.bilstm import BiLSTM
 from pgchat.layers.kernels import additive, likelihood, products, quantized
 from pgchat.layers.kernels.buffers import large_empty
+from pgchat.layers.kernels.packed_lstm import _distinct_vectors
 
 FLOAT32 = {"rtol": 1e-4, "atol": 1e-4}
 
@@ -38,7 +41,25 @@ def test_bilstm_equals_the_stock_one_on_packed_sequences(rows, scale):
     packed = pack_padded_sequence(vectors[words], lengths, batch_first=True, enforce_sorted=False)
     expected, _ = torch.func.functional_call(stock, weights, (packed,))
     expected, _ = pad_packed_sequence(expected, batch_first=True, total_length=9)
-    assert_same_with_gradients(encoder(vectors, words, lengths), expected, list(weights.values()))
+    assert_same_with_gradients(encoder(vectors[words], lengths), expected, list(weights.values()))
+
+
+def test_vectors_with_the_same_hash_stay_distinct():
+    # Beside 1e12, float32 loses the second column, so the first three rows hash alike.
+    embedded = torch.tensor([[[1e12, 1], [1e12, 2], [1e12, 1], [3, 4], [3, 4]]])
+    vectors, indices = _distinct_vectors(embedded)
+    assert len(vectors) == 3 and torch.equal(vectors[indices], embedded)
+
+
+@pytest.mark.parametrize("training", [False, True])
+def test_prepared_keys_are_freed_with_the_keys(training):
+    keys = torch.randn(1, 3, 2, requires_grad=training) * 1
+    additive.additive_energies(
+        keys, torch.randn(1, 1, 2), torch.randn(2), torch.tensor([3]), torch.ones(1, 1) > 0
+    )
+    prepared = weakref.ref(additive._prepared[keys])
+    del keys
+    assert prepared() is None
 
 
 @pytest.mark.parametrize("scale", [0.01, 1, 39.9, 500])
@@ -52,7 +73,8 @@ def test_additive_energies_equal_tanh(scale, monkeypatch):
         :, None
     ]
     assert_same_with_gradients(
-        additive.Keys(keys, key_counts).energies(queries, vector, query_counts.tolist()) * used,
+        additive.additive_energies(keys, queries, vector, key_counts, torch.arange(6) < query_counts[:, None])
+        * used,
         torch.tanh(keys[:, None] + queries[:, :, None]) @ vector * used,
         [keys, queries, vector],
         rtol=1e-4,
@@ -77,15 +99,15 @@ def test_reply_loss_equals_log_softmax(scale, generable, monkeypatch):
 
 @pytest.mark.parametrize("words", [5, 16, 21])
 @pytest.mark.parametrize(("scale", "shift"), [(1, 0), (60, 0), (1, -200), (1, 200)])
-@pytest.mark.parametrize("fewest_for_onednn", [0, 10**9])
-def test_projection_equals_log_softmax(words, scale, shift, fewest_for_onednn, monkeypatch):
+@pytest.mark.parametrize("min_for_onednn", [0, 10**9])
+def test_projection_equals_log_softmax(words, scale, shift, min_for_onednn, monkeypatch):
     monkeypatch.setattr(projection, "_TILE_LOGITS", 40)
-    monkeypatch.setattr(products, "_FEWEST_FOR_ONEDNN", fewest_for_onednn)
+    monkeypatch.setattr(products, "_MIN_FOR_ONEDNN", min_for_onednn)
     states, weight, log_mass = torch.randn(3, 4), torch.randn(words, 4) * scale, torch.randn(3)
     states[:, 0], weight[:, 0] = 1, shift
     out = torch.empty(3, words + 2)[:, :words]
     with torch.autocast("cpu", enabled=(scale, shift) == (1, 0)):
-        offsets = projection.Projection(weight, most_rows=5)(states, log_mass, out)
+        offsets = projection.Projection(weight, max_rows=5)(states, log_mass, out)
     assert_close(out, log_mass[:, None] + (states @ weight.T).log_softmax(-1), **FLOAT32)
     assert_close(out, offsets[:, None] + states @ weight.T, **FLOAT32)
 
