@@ -14,6 +14,7 @@ _MODULES = {
     "PGChatTokenizer": "tokenization_pgchat",
     "cluster_beam_search": "generation.any_model",
     "load_pipeline": "inference.loading",
+    "read_documents": "retrieval.documents",
 }
 __all__ = list(_MODULES)
 

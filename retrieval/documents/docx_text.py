@@ -8,7 +8,6 @@ from docx.oxml.ns import qn
 from lxml import etree
 
 from ...files.reading import office_file
-from .html_text import CELL_SEPARATOR, join_blocks
 
 _PARAGRAPH, _ROW, _CELL, _TEXT, _BOX = map(qn, ("w:p", "w:tr", "w:tc", "w:t", "w:txbxContent"))
 _CHARACTERS = {qn("w:tab"): " ", qn("w:br"): "\n", qn("w:cr"): "\n", qn("w:noBreakHyphen"): "-"}
@@ -22,7 +21,7 @@ def docx_text(content: bytes) -> str:
     etree.strip_elements(body, *_UNSEEN)
     # A box would stand in the middle of the sentence that it is anchored to.
     body.extend(list(body.iter(_BOX)))
-    if not (text := join_blocks(_blocks(body))):
+    if not (text := "\n\n".join(filter(None, map(str.strip, _blocks(body))))):
         raise ValueError("it has no text, only pictures or empty pages")
     return text
 
@@ -34,6 +33,6 @@ def _blocks(parent: Any) -> Iterator[str]:
             yield "".join(_CHARACTERS.get(piece.tag) or piece.text or "" for piece in pieces)
         elif element.tag == _ROW:
             cells = (cell for cell in element.iter(_CELL) if next(cell.iterancestors(_ROW)) is element)
-            yield CELL_SEPARATOR.join("\n\n".join(filter(None, _blocks(cell))) for cell in cells)
+            yield " | ".join("\n\n".join(filter(None, _blocks(cell))) for cell in cells)
         else:
             yield from _blocks(element)

@@ -7,14 +7,8 @@ from bs4.dammit import EncodingDetector
 from lxml import etree, html
 
 from ...files.reading import decode_text
+from .walk import light_markdown
 
-CELL_SEPARATOR = " | "
-
-_BLOCKS = {
-    *("address", "article", "aside", "blockquote", "body", "caption", "center", "dd", "details", "div", "dl"),
-    *("dt", "fieldset", "figcaption", "figure", "footer", "form", "h1", "h2", "h3", "h4", "h5", "h6"),
-    *("header", "hr", "legend", "li", "main", "ol", "p", "pre", "section", "summary", "table", "tr", "ul"),
-}
 _NOT_TEXT = ("title", "script", "style", "template", "noscript", "svg", "iframe", "select", "textarea")
 _AROUND_THE_ARTICLE = {"nav", "footer", "aside", "dialog"}
 _ROLES = {"navigation", "banner", "contentinfo", "complementary", "search", "dialog", "alertdialog"}
@@ -43,7 +37,7 @@ def article_text(content: bytes) -> str:
         page = articles[0]
     else:
         _drop(page.xpath("//header[not(.//h1 or ancestor::article or ancestor::section or ancestor::main)]"))
-    if not (text := block_text(page)):
+    if not (text := light_markdown(page)):
         raise ValueError("the page has no article text; if scripts write it, save the page from a browser")
     return text
 
@@ -58,36 +52,6 @@ def parse(markup: str) -> html.HtmlElement:
     return page
 
 
-def block_text(root: html.HtmlElement) -> str:
-    """Headings, paragraphs, list items and table rows, with a blank line between them."""
-    blocks: list[list[str]] = [[]]
-    preformatted = 0
-    for event, element in etree.iterwalk(root, events=("start", "end")):
-        opens = event == "start"
-        if element.tag in _BLOCKS and not _fills_a_cell(element):
-            blocks.append([])
-        elif opens and element.tag == "br":
-            blocks[-1].append("\n")
-        elif opens and element.tag in ("td", "th") and element.getprevious() is not None:
-            blocks[-1].append(CELL_SEPARATOR)
-        if element.tag == "pre":
-            preformatted += 1 if opens else -1
-        if text := element.text if opens else element is not root and element.tail:
-            blocks[-1].append(text if preformatted else re.sub(r"[\r\n]", " ", text))
-    return join_blocks("".join(pieces) for pieces in blocks)
-
-
-def join_blocks(blocks: Iterable[str]) -> str:
-    tidied = ("\n".join(" ".join(line.split()) for line in block.split("\n")) for block in blocks)
-    return "\n\n".join(filter(None, (block.strip("\n |") for block in tidied)))
-
-
-def _fills_a_cell(element: html.HtmlElement) -> bool:
-    # Not by `len(parent)`, which walks the children, and one cell may hold a whole page.
-    parent, is_alone = element.getparent(), element.getprevious() is None and element.getnext() is None
-    return is_alone and parent is not None and parent.tag in ("td", "th")
-
-
 def _is_furniture(element: html.HtmlElement, page_letters: int) -> bool:
     names = f"{element.get('class')} {'' if _is_titled_section(element) else element.get('id')}"
     if element.tag == "aside" and _CALLOUT.search(f"{names} {element.get('role')}"):
@@ -96,8 +60,6 @@ def _is_furniture(element: html.HtmlElement, page_letters: int) -> bool:
         return True
     if element.tag == "button":  # unless a sentence names it, or it is a heading that unfolds its section
         return not (element.tail or "").strip() and element.get("aria-expanded") is None
-    if element.tag == "sup":  # a footnote's mark
-        return element.find(".//a") is not None
     if (
         (element.tag in _NAMED_TAGS and _NAMES.search(names))
         or element.get("hidden") is not None

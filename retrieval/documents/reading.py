@@ -15,8 +15,9 @@ STANDARD_INPUT = "-"
 
 # Far more than the longest text, as most of a large PDF or DOCX file is pictures.
 _LARGEST_FILE = 200 * MB
-_MARKDOWN = (".md", ".markdown")
+_MARKDOWN = (".md", ".markdown", ".mdx")
 _HTML = (".html", ".htm", ".xhtml")
+DOCUMENT_SUFFIXES = {*_MARKDOWN, *_HTML, ".txt", ".pdf", ".docx"}
 # Saved terminal output has these, and all but their first character would join the next word.
 _COLOUR_CODE = re.compile(r"\x1b\[[\d;]*m")
 _HTML_OPENING = re.compile(r"\s*(?:<\?xml[^>]*>\s*)?<(?:!doctype html|html)\b", re.IGNORECASE)
@@ -33,7 +34,7 @@ def read_document(path: str | Path) -> str:
 
 def extract_text(content: bytes, name: str = "") -> str:
     """The format is known by `name`'s ending or, as standard input has none, by how `content` opens."""
-    suffix = Path(name.lower().removesuffix(".gz")).suffix
+    suffix = suffix_of(name)
     if suffix == ".pdf" or content.startswith(b"%PDF-"):
         from .pdf_text import pdf_text
 
@@ -48,6 +49,10 @@ def extract_text(content: bytes, name: str = "") -> str:
     return unicodedata.normalize("NFC", text)
 
 
+def suffix_of(name: str) -> str:
+    return Path(name.lower().removesuffix(".gz")).suffix
+
+
 def _written_text(content: bytes, suffix: str) -> str:
     text = _COLOUR_CODE.sub("", decode_text(content)).replace("\r\n", "\n").replace("\r", "\n")
     check_length(len(text), "the document")
@@ -56,7 +61,7 @@ def _written_text(content: bytes, suffix: str) -> str:
     if suffix in _MARKDOWN:
         from .markdown_text import markdown_text
 
-        return markdown_text(text)
+        return markdown_text(text, is_mdx=suffix == ".mdx")
     if suffix in _HTML or _HTML_OPENING.match(text):
         from .html_text import article_text
 
