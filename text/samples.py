@@ -5,10 +5,11 @@ from difflib import get_close_matches
 from typing import Any, TypeGuard
 
 History = str | Sequence[str | Mapping[str, Any]] | None
-Document = str | Sequence[str] | None
+Document = str | Sequence[str] | Mapping[str, str] | None
 
 FIELDS = ("history", "document", "response", "references", "id")
 _DOCUMENT_NAMES = {"article", "context", "doc", "knowledge", "paragraph", "passage", "passages"}
+_DOCUMENT_FORMS = "text or a list of texts, or a mapping from name to text"
 
 # Of a document's parts together, and of a history's turns together.
 MOST_CHARACTERS = 20_000_000
@@ -17,7 +18,7 @@ MOST_TURNS = 100_000
 
 def history_turns(history: History) -> list[str]:
     """The text of each turn, oldest first. System messages are not turns."""
-    turns, messages = [], _as_list(history, "history")
+    turns, messages = [], as_list(history, "history")
     if len(messages) > MOST_TURNS:
         raise ValueError(f"`history` has {len(messages):,} turns, over the limit of {MOST_TURNS:,}")
     for turn in messages:
@@ -34,12 +35,25 @@ def history_turns(history: History) -> list[str]:
 
 
 def document_parts(document: Document) -> list[str]:
-    parts = _as_list(document, "document")
+    """The document's texts, in order."""
+    if isinstance(document, Mapping):
+        parts = list(document.values())
+    elif document is None or isinstance(document, str) or is_list(document):
+        parts = as_list(document, "document")
+    else:
+        raise ValueError(f"`document` must be {_DOCUMENT_FORMS}, not {type(document).__name__}")
     for part in parts:
         if not isinstance(part, str):
-            raise ValueError(f"`document` must be text or a list of texts, but holds {part!r:.80}")
+            raise ValueError(f"`document` must be {_DOCUMENT_FORMS}, but holds {part!r:.80}")
     check_length(sum(map(len, parts)), "`document`")
     return parts
+
+
+def document_names(document: Document) -> list[str | None]:
+    """The name of each of `document_parts(document)`. Only a mapping gives names."""
+    if isinstance(document, Mapping):
+        return [str(name) for name in document]
+    return [None] * len(document_parts(document))
 
 
 def check_length(characters: int, what: str) -> None:
@@ -70,7 +84,7 @@ def is_list(value: Any) -> TypeGuard[Iterable[Any]]:
     return isinstance(value, Iterable) and not isinstance(value, str | bytes | Mapping)
 
 
-def _as_list(value: Any, field: str) -> list[Any]:
+def as_list(value: Any, field: str) -> list[Any]:
     if value is None:
         return []
     if isinstance(value, str):

@@ -1,0 +1,161 @@
+"""Headings that no Markdown marks: title lines, numbered sections and a FAQ's questions."""
+
+import re
+from collections.abc import Sequence
+
+from .blocks import CODE, HEADING, ITEM, PARAGRAPH, Block
+from .boundaries import sentence_spans
+from .lines import ANSWER_LABEL, FIELD, QUESTION_LABEL, goes_on, is_finished, is_question
+
+# Guessed headings rank under the marked ones, in this order.
+_TITLE, _NUMBERED, _CAPITALS, _SHORT_LINE, _QUESTION = 0.5, 10, 20, 30, 40
+_MAX_TITLE_LENGTH, _MAX_TITLE_WORDS = 100, 16
+_MAX_QUESTION_LENGTH = 200
+_BOLD = re.compile(r"(\*\*|__)([^*_\s](?:[^*_]*[^*_\s])?)\1")
+_SECTION_NUMBER = re.compile(r"(?:\d{1,2}(?:\.\d{1,2})*|[IVX]+)(?=[.)]?\s)")
+_NOT_IN_TITLE = re.compile(r"[=|{}<>@$€£%\t]|://|\d:\d\d|\d ?[ap]m\b")
+
+
+def find_headings(text: str, blocks: Sequence[Block]) -> None:
+    """Turn the blocks that act as headings into HEADING blocks.
+
+    A heading is never quoted by itself, so one is guessed only above text that can be. Where the author
+    marks headings with `#`, a short line without the mark is no heading.
+    """
+    is_marked = any(block.kind == HEADING and block.start > block.lines[0].start for block in blocks)
+    for index, block in enumerate(blocks[:-1]):
+        if block.kind in (PARAGRAPH, ITEM) and block.end - block.start <= 3 * _MAX_QUESTION_LENGTH:
+            bold = _BOLD.fullmatch(text, block.start, block.end)
+            if _is_question(text, blocks, index):
+                _promote(block, _QUESTION)
+            elif (
+                bold
+                and not is_finished(bold[2])
+                and blocks[index + 1].kind != HEADING
+                and _is_title(text, block)
+            ):
+                _promote(block, _SHORT_LINE)
+            if bold and block.kind == HEADING:
+                block.start, block.end = bold.span(2)
+    if not is_marked:
+        _find_titles(text, blocks)
+
+
+def _promote(block: Block, level: float) -> None:
+    block.kind, block.level = HEADING, level
+
+
+def _asks(text: str, block: Block) -> bool:
+    return is_question(block.lines[-1].text)
+
+
+def _is_question(text: str, blocks: Sequence[Block], index: int) -> bool:
+    block, following = blocks[index], blocks[index + 1]
+    if following.kind == HEADING or QUESTION_LABEL.match(text, following.start):
+        return False
+    if QUESTION_LABEL.match(text, block.start):
+        return _asks(text, block) or not block.mark or bool(ANSWER_LABEL.match(text, following.start))
+    if not _asks(text, block) or block.end - block.start > _MAX_QUESTION_LENGTH:
+        return False
+    previous = blocks[index - 1] if index else None
+    if ANSWER_LABEL.match(text, block.start) or (previous and previous.level == _QUESTION):
+        return False
+    if (
+        following.kind in (PARAGRAPH, ITEM)
+        and _asks(text, following)
+        and following.end - following.start < 200
+    ):
+        return False
+    if block.kind == ITEM:
+        is_answered = following.indent > block.indent or (following.kind != ITEM and block.mark[0].isdigit())
+        in_list = previous and previous.kind == ITEM and previous.indent <= block.indent
+        is_introduced = previous and text[previous.end - 1] == ":"
+        return is_answered and following.kind != ITEM and not in_list and not is_introduced
+    if previous and previous.kind == ITEM and block.indent > previous.indent:
+        return False
+    return len(list(sentence_spans(text, block.start, block.end))) <= 2
+
+
+def _is_title(text: str, block: Block) -> bool:
+    """Whether the block is worded like a title."""
+    if len(block.lines) > 1 or block.end - block.start > _MAX_TITLE_LENGTH:
+        return False
+    title = text[block.start + len(block.mark) : block.end]
+    first = next((letter for letter in title if letter.isalnum()), "a")
+    if first.islower() or len(title.split()) > _MAX_TITLE_WORDS or _NOT_IN_TITLE.search(title):
+        return False
+    if title.isupper() and len(title.split()) <= 6:
+        return not title.endswith((",", "!"))
+    is_one_phrase = len(list(sentence_spans(title, 0, len(title)))) == 1
+    return is_one_phrase and not (is_finished(title) or goes_on(title))
+
+
+def _may_be_title(text: str, blocks: Sequence[Block], index: int) -> bool:
+    block = blocks[index]
+    if block.kind not in (PARAGRAPH, ITEM) or index + 1 == len(blocks) or not _is_title(text, block):
+        return False
+    previous, following = blocks[index - 1] if index else None, blocks[index + 1]
+    if previous:
+        ending = text[max(previous.start, previous.end - 8) : previous.end]
+        is_expected = previous.level == _QUESTION or (ending.endswith(":") and not ending.isupper())
+        is_inside_item = previous.kind == ITEM and block.indent > previous.indent
+        if is_expected or is_inside_item or not (block.after_gap or is_finished(ending)):
+            return False
+    if block.kind == PARAGRAPH:
+        is_field = FIELD.match(text, block.start, block.end) and not text[block.start : block.end].istitle()
+        return not (previous and is_field) and not ANSWER_LABEL.match(text, block.start)
+    number = _SECTION_NUMBER.match(block.mark)
+    if not number or not block.after_gap or (following.kind == ITEM and not following.after_gap):
+        return False
+    if following.kind == ITEM and following.mark[0].isdigit():
+        return following.mark.startswith(f"{number[0]}.") and following.mark[len(number[0]) + 1].isdigit()
+    if "." in number[0] or text[block.start : block.end].isupper():
+        return True
+    is_step = (previous and previous.kind == ITEM) or following.kind == CODE
+    return not is_step and (following.indent <= block.indent or text[block.start : block.end].istitle())
+
+
+def _is_body(text: str, blocks: Sequence[Block], index: int) -> bool:
+    """Whether the block is more than another short line like the one before it."""
+    block = blocks[index]
+    if block.kind != PARAGRAPH or block.end - block.start > _MAX_TITLE_LENGTH:
+        return True
+    if is_finished(text[block.start : block.end]):
+        return True
+    # "Ingredients", over several longer lines.
+    entries = blocks[index : index + 3]
+    words = [len(text[entry.start : entry.end].split()) for entry in (blocks[index - 1], *entries)]
+    is_group = len(entries) == 3 and not any(entry.after_gap for entry in entries[1:])
+    return is_group and words[0] <= 3 and sum(words[1:]) > 6 * words[0]
+
+
+def _find_titles(text: str, blocks: Sequence[Block]) -> None:
+    run: list[Block] = []
+    for index, block in enumerate(blocks):
+        if _may_be_title(text, blocks, index):
+            run.append(block)
+            continue
+        if run and _is_body(text, blocks, index):
+            # A long run of short lines is a list, which one title may follow.
+            is_opening = run[0] is blocks[0]
+            titles = run if len(run) <= 2 + is_opening else run[-1:]
+            if block.kind == HEADING and block.level < _QUESTION:
+                titles = run[:1] if is_opening else []
+            for depth, title in enumerate(title for title in titles if title is not blocks[0]):
+                _promote(title, _level(text[title.start : title.end], title.mark, depth))
+        if run and run[0] is blocks[0] and _opens_document(text, blocks, index):
+            first = run[0]
+            _promote(first, _level("", first.mark, 0) if first.mark else _TITLE)
+        run = []
+
+
+def _opens_document(text: str, blocks: Sequence[Block], body: int) -> bool:
+    """Whether the first line is the document's title, given that `body` is the first block that is none."""
+    has_sentences = any(is_finished(text[block.start : block.end]) for block in blocks[body:])
+    return _is_body(text, blocks, body) or (blocks[1].after_gap and has_sentences)
+
+
+def _level(title: str, mark: str, depth: int) -> float:
+    if number := _SECTION_NUMBER.match(mark):
+        return _NUMBERED + number[0].count(".")
+    return (_CAPITALS if title.isupper() else _SHORT_LINE) + depth
