@@ -1,120 +1,198 @@
-"""A PDF's lines to paragraphs, without page numbers and running heads."""
+"""A PDF to light Markdown, with a form feed between its pages.
+
+A PDF says only where each glyph is drawn. The steps from there are words (`pdf_pages`), lines and columns
+(`pdf_lines`), then blocks (`pdf_blocks`), which this module writes out.
+"""
 
 import re
 import unicodedata
+import warnings
 from collections import Counter
 from collections.abc import Iterator
-from contextlib import closing
-from itertools import chain, pairwise
-from statistics import median_low
-from typing import NamedTuple
+from itertools import groupby
 
-import pypdfium2
+from .pdf_blocks import (
+    CODE,
+    HEADING,
+    ITEM,
+    TABLE,
+    Block,
+    Column,
+    blocks_of,
+    list_mark,
+    nest_lists,
+    with_notes,
+)
+from .pdf_headings import with_headings
+from .pdf_lines import LINE_END, Line, Span, columns_of, lines_of, page_spans, unwrapped
+from .pdf_margins import without_contents, without_running_heads
+from .pdf_notes import settle_scripts, split_notes
+from .pdf_pages import Font, Page, Word, read_pages
+from .pdf_tables import with_aligned_tables, with_ruled_tables
 
-from ...text.samples import check_length
-
-# PDFium joins a word that was hyphenated across two lines, and leaves this in the hyphen's place.
-_BROKEN_WORD = re.compile(r"\b(\w+)[\x02\ufffe](\w+)")
+_BROKEN_WORD = re.compile(rf"(?<!\w)(\w+)([-‐\xad]){LINE_END}(\f*)(?=(\w*))")
 _LIGATURE = re.compile("[\ufb00-\ufb06]")
-_PAGE_NUMBER = re.compile(r"[-–—|\[ ]*(?:page )?\d{1,3}(?: ?(?:/|of) ?\d+)?[-–—|\] ]*", re.IGNORECASE)
-# A step down of this many usual steps starts a paragraph, as does type this many times larger or smaller.
-_PARAGRAPH_STEP = 1.25
-_OTHER_SIZE = 1.15
-_FEWEST_RUNNING_HEADS = 3
-# A number nearer than this many times its size to another line is part of the text.
-_PAGE_NUMBER_GAP = 1.8
-
-
-class _Line(NamedTuple):
-    """Heights are in points, from the foot of the page."""
-
-    text: str
-    first_baseline: float
-    last_baseline: float
-    size: float
+_UNPRINTABLE = re.compile("[\0-\x08\x0b\x0e-\x1f\x7f-\x9f\xad\ufffe\uffff]")
 
 
 def pdf_text(content: bytes) -> str:
-    # PDFium would show what it can of a download that broke off.
-    if b"%%EOF" not in content.rstrip(b"\0")[-4096:]:
-        raise ValueError("cut off or not a PDF")
-    pages, length = [], 0
-    try:
-        with closing(pypdfium2.PdfDocument(content)) as document:
-            for page in document:
-                with closing(page):
-                    pages.append(list(_lines(page.get_textpage())))
-                length += sum(len(line.text) for line in pages[-1])
-                check_length(length, "the document")
-    except pypdfium2.PdfiumError as error:
-        raise ValueError(f"damaged or locked by a password: {error}") from error
-    if not (lines := _without_margins([page for page in pages if page])):
+    """Warns of pages that show something but have no text, as scanned ones do."""
+    pages, bookmarks = read_pages(content)
+    has_text = [bool(page.words or page.fields or page.sideways) for page in pages]
+    if not any(has_text):
         raise ValueError("the PDF has no text; if it is a scan, run it through OCR first")
-    return _rejoined(_LIGATURE.sub(lambda match: unicodedata.normalize("NFKC", match[0]), _paragraphs(lines)))
+    if unread := [index + 1 for index, page in enumerate(pages) if not (has_text[index] or page.is_blank)]:
+        subject = f"pages {_ranges(unread)} have" if len(unread) > 1 else f"page {unread[0]} has"
+        warnings.warn(
+            f"{subject} no text; if the PDF is partly a scan, run it through OCR first", stacklevel=2
+        )
+
+    body_size, is_typewritten = _body_type(pages)
+    columns = list(_columns(pages, body_size))
+    blocks = with_headings(blocks_of(columns, is_typewritten), bookmarks, body_size)
+    nest_lists(blocks)
+    text = "".join(_markdown(with_notes(blocks, columns)))
+    return _cleaned(text + "\f" * (len(pages) - 1 - text.count("\f")))
 
 
-def _lines(page: pypdfium2.PdfTextPage) -> Iterator[_Line]:
-    def place(position: int) -> tuple[float, float]:
-        index = pypdfium2.raw.FPDFText_GetCharIndexFromTextIndex(page, position)
-        matrix = pypdfium2.raw.FS_MATRIX()
-        pypdfium2.raw.FPDFText_GetMatrix(page, index, matrix)
-        return matrix.f, pypdfium2.raw.FPDFText_GetFontSize(page, index) * abs(matrix.d)
-
-    position = 0
-    for line in page.get_text_range().split("\r\n"):
-        units = len(line.encode("utf-16-le")) // 2  # as PDFium counts
-        if line.strip():
-            (first, first_size), (last, last_size) = place(position), place(position + units - 1)
-            yield _Line(line.strip(), first, last, max(first_size, last_size))
-        position += units + 2
+def _ranges(numbers: list[int]) -> str:
+    runs = ([number for _, number in run] for _, run in groupby(enumerate(numbers), lambda p: p[1] - p[0]))
+    return ", ".join(f"{run[0]}-{run[-1]}" if len(run) > 1 else str(run[0]) for run in runs)
 
 
-def _without_margins(pages: list[list[_Line]]) -> list[_Line]:
-    """A page's top or bottom line goes if it is a page number, or stands there on most pages."""
+def _body_type(pages: list[Page]) -> tuple[float, bool]:
+    """The size of the body's type, and whether nearly all the text is monospaced."""
+    words = Counter(word.font for page in pages for word in page.words if len(word.text) > 1)
+    is_typewritten = sum(count for font, count in words.items() if font.monospaced) > 0.9 * words.total()
+    sizes: Counter[float] = Counter()
+    for font, count in words.items():
+        sizes[font.size] += count * (is_typewritten or not font.monospaced)
+    # Tables and footnotes in small type can have more words than the text that they belong to.
+    usual = [size for size, count in sizes.items() if count >= 0.6 * max(sizes.values())]
+    regular = {font.size for font in words if not font.bold}
+    commonest = max(sizes, key=lambda size: (size in regular, sizes[size]), default=10.0)
+    return max(
+        (size for size in usual if size in regular and size < 1.3 * commonest), default=commonest
+    ), is_typewritten
 
-    def shape(line: _Line) -> tuple[str, int]:
-        return re.sub(r"^\d+\b|\b\d+(?: of \d+)?$", "", line.text), round(line.first_baseline)
 
-    def edges(page: list[_Line]) -> set[_Line]:
-        return {edge(page, key=lambda line: line.first_baseline) for edge in (min, max)}
-
-    def is_page_number(line: _Line, page: list[_Line]) -> bool:
-        gap = min(abs(line.first_baseline - other.last_baseline) for other in page if other is not line)
-        return bool(_PAGE_NUMBER.fullmatch(line.text)) and gap > _PAGE_NUMBER_GAP * line.size
-
-    uses = Counter(shape(line) for page in pages for line in edges(page))
-    usual = max(_FEWEST_RUNNING_HEADS, len(pages) / 2)
-    lines = []
+def _columns(pages: list[Page], body_size: float) -> Iterator[Column]:
+    page_lines = []
     for page in pages:
-        margins = [
-            line
-            for line in edges(page)
-            if len(page) > 1 and (is_page_number(line, page) or uses[shape(line)] >= usual)
-        ]
-        lines += [line for line in page if line not in margins]
-    return lines
+        spans = page_spans(page)
+        settle_scripts(spans, body_size)
+        page_lines.append([line for line in lines_of(with_ruled_tables(spans, page.rules)) if line.text])
+    page_lines = without_running_heads(page_lines, [page.height for page in pages], body_size)
+    margins = _margins(pages, page_lines)
+    for number, (page, lines) in enumerate(zip(pages, page_lines, strict=True)):
+        columns = without_contents(columns_of(lines), len(pages))
+        for column in filter(None, columns):
+            left, right = margins[page.width, number % 2]
+            if len(columns) > 1:
+                left, right = min(line.left for line in column), max(line.right for line in column)
+            body, notes = split_notes(column, page.rules, body_size)
+            if page.sideways and column is columns[-1]:
+                notes.append(Line([Span([Word(page.sideways, 0, 0, 0, Font(1))], 0, starts_note=True)]))
+            yield Column(number, with_aligned_tables(body, page.rules), notes, left, right)
 
 
-def _paragraphs(lines: list[_Line]) -> str:
-    """A step up is to the next column or page, where the sentence may well go on."""
-    steps = [above.last_baseline - below.first_baseline for above, below in pairwise(lines)]
-    usual = median_low([step for step in steps if step > 0] or [0])
-    ends = (
-        "\n\n"
-        if step > _PARAGRAPH_STEP * usual
-        or max(above.size, below.size) > _OTHER_SIZE * min(above.size, below.size)
-        else "\n"
-        for step, (above, below) in zip(steps, pairwise(lines), strict=True)
-    )
-    return "".join(line.text + end for line, end in zip(lines, chain(ends, [""]), strict=True))
+def _margins(pages: list[Page], page_lines: list[list[Line]]) -> dict[tuple[float, int], tuple[float, float]]:
+    """The text's left and right margins, by the page's width and its side of the sheet."""
+    groups: dict[tuple[float, int], list[Line]] = {}
+    for number, (page, lines) in enumerate(zip(pages, page_lines, strict=True)):
+        groups.setdefault((page.width, number % 2), []).extend(lines)
+    margins = {}
+    for (width, side), lines in groups.items():
+        lines = lines if len(lines) > 100 else lines + groups.get((width, 1 - side), [])
+        lefts, rights = sorted(line.left for line in lines), sorted(line.right for line in lines)
+        if lines:
+            # A few lines stick out into the margin, and a page of short lines never reaches it.
+            outliers = len(lines) // 25
+            margins[width, side] = lefts[outliers], max(rights[-1 - outliers], 0.5 * width)
+    return margins
+
+
+def _markdown(blocks: list[Block]) -> Iterator[str]:
+    page, previous, header = 0, None, []
+    for block in blocks:
+        if block.kind == TABLE:
+            rows = block.first.rows or []
+            # A table that goes on over a page keeps its header, whether or not that is printed again.
+            goes_on = previous and previous.kind == TABLE and previous.page < block.page
+            if goes_on and len(rows[0]) == len(header) and rows[0] != header and not block.first.bold:
+                rows = [header, *rows]
+            header = rows[0]
+            parts = [(block.page, _table(rows))]
+        else:
+            parts = list(_code(block) if block.kind == CODE else _prose(block))
+        for start, text in parts:
+            if previous:
+                in_list = previous.kind == ITEM or (previous.level and previous.kind != HEADING)
+                yield (
+                    "\n" if block.kind == ITEM and in_list and previous.kind not in (CODE, TABLE) else "\n\n"
+                )
+            yield "\f" * (start - page) + text
+            page, previous = max(page, start) + text.count("\f"), block
+
+
+def _prose(block: Block) -> Iterator[tuple[int, str]]:
+    text, page = "", block.page
+    for number, group in groupby(block.lines, key=lambda placed: placed.column.page):
+        text += "\f" * (number - page) + unwrapped(placed.line.text for placed in group)
+        page = number
+    if block.kind == HEADING:
+        text = f"{'#' * block.level} {text}"
+    elif block.kind == ITEM:
+        text = f"{'  ' * block.level}{list_mark(block.first)} {text.removeprefix(block.first.words[0].text).lstrip()}"
+    else:
+        text = "  " * block.level + re.sub(r"^(?=#+ |```|~~~|\|)", r"\\", text)
+    yield block.page, text
+
+
+def _code(block: Block) -> Iterator[tuple[int, str]]:
+    """One fenced block for each page, with the spaces and empty lines that the gaps stand for."""
+    for page, group in groupby(block.lines, key=lambda placed: placed.column.page):
+        lines = [placed.line for placed in group]
+        word = max(lines[0].words, key=lambda word: word.font.monospaced * len(word.text))
+        pitch = max((word.right - word.left) / max(len(word.text), 1), 0.4 * word.font.size, 2)
+        left = min(line.left for line in lines)
+        rows = []
+        for above, line in zip([lines[0], *lines], lines, strict=False):
+            row, end = "\n" * (line.baseline - above.baseline > 1.7 * line.size), left
+            for index, word in enumerate(line.words):
+                spaces = min(round((word.left - end) / pitch), 200)
+                row, end = row + " " * max(spaces, word.spaced and index > 0) + word.text, word.right
+            rows.append(row)
+        code = "\n".join(rows)
+        fence = "`" * max([3, *(len(run) + 1 for run in re.findall("```+", code))])
+        yield page, f"{fence}\n{code}\n{fence}"
+
+
+def _table(rows: list[list[str]]) -> str:
+    header, *body = ([cell.replace("|", "\\|") for cell in row] for row in rows)
+    return "\n".join(f"| {' | '.join(row)} |" for row in (header, ["---"] * len(header), *body))
+
+
+def _cleaned(text: str) -> str:
+    text = text.encode("utf-16-le", "surrogatepass").decode("utf-16-le", "replace")
+    text = _LIGATURE.sub(lambda match: unicodedata.normalize("NFKC", match[0]), text)
+    return _UNPRINTABLE.sub("", _rejoined(text))
 
 
 def _rejoined(text: str) -> str:
     """A hyphen at a line's end stays before a capital or a digit, or if the text has it there elsewhere."""
-    compounds = set(re.findall(r"\b\w+-\w+", text.lower()))
+    lowered = text.lower()
+    compounds = Counter(re.findall(r"(?<!\w)(?=(\w+-\w+))", lowered))
+    words = Counter(re.findall(rf"(?<![\w{LINE_END}])\w+(?![\w]|.{LINE_END})", lowered))
 
     def join(match: re.Match[str]) -> str:
-        compound = f"{match[1]}-{match[2]}"
-        return compound if compound.lower() in compounds or not match[2][0].islower() else match[1] + match[2]
+        start, hyphen, breaks, end = match.groups()
+        whole, compound = words[(start + end).lower()], compounds[f"{start}-{end}".lower()]
+        if end in ("and", "or") and not whole:
+            return f"{start}-{breaks or ' '}"
+        is_cut = start[-1].isalpha() and (end[:1].islower() or (start + end).isupper())
+        stays = hyphen != "\xad" and (compound > whole or not (whole or is_cut))
+        return start + "-" * stays + LINE_END + breaks
 
-    return _BROKEN_WORD.sub(join, text)
+    # A page break inside a word moves to the word's end.
+    return re.sub(rf"{LINE_END}(\f+)(\S*) ?", r"\2\1", _BROKEN_WORD.sub(join, text))

@@ -1,0 +1,104 @@
+"""Which of a PDF's blocks are headings, and their levels, from type size, weight, numbering and bookmarks."""
+
+import re
+import unicodedata
+from collections import defaultdict
+from typing import NamedTuple
+
+from .pdf_blocks import CODE, HEADING, ITEM, OTHER_SIZE, PARAGRAPH, Block
+from .pdf_lines import SECTION_NUMBER
+from .pdf_pages import Bookmark
+
+_LABEL = re.compile(r"(?:chapter|appendix|part) (?:\d+|[a-z]+)\b\.?", re.IGNORECASE)
+_CAPTION = re.compile(r"(?:table|figure|fig\.|listing|example) [A-Z]?[\d.]+", re.IGNORECASE)
+_MAX_LENGTH = 250
+_MAX_LEVEL = 6
+
+
+class _Rank(NamedTuple):
+    size: float
+    bold: bool
+    number_depth: int | None
+    bookmark_level: int | None
+
+    def is_above(self, other: "_Rank") -> bool:
+        if self.bookmark_level is not None and other.bookmark_level is not None:
+            return self.bookmark_level < other.bookmark_level
+        if self.number_depth and other.number_depth and self.number_depth != other.number_depth:
+            return self.number_depth < other.number_depth and self.size > 0.97 * other.size
+        if abs(self.size - other.size) > 0.03 * self.size:
+            return self.size > other.size
+        is_listed = self.bookmark_level is not None or bool(self.number_depth)
+        is_other_listed = other.bookmark_level is not None or bool(other.number_depth)
+        return (self.bold, is_listed) > (other.bold, is_other_listed)
+
+
+def with_headings(blocks: list[Block], bookmarks: list[Bookmark], body_size: float) -> list[Block]:
+    levels: dict[tuple[int, str], list[int]] = defaultdict(list)
+    for bookmark in reversed(bookmarks):
+        levels[bookmark.page, _key(bookmark.title)].append(bookmark.level)
+    blocks = _with_labels_joined(blocks, body_size)
+    above: list[_Rank] = []
+    for index, block in enumerate(blocks):
+        if block.kind not in (PARAGRAPH, ITEM, CODE) or len(block.lines) > 4 or len(block.text) > _MAX_LENGTH:
+            continue
+        key = _key(block.text)
+        # A bookmark may point to the foot of the page before.
+        listed = levels.get((block.page, key)) or levels.get((block.page - 1, key))
+        line = block.first
+        is_listed = listed and (block.kind == PARAGRAPH or line.bold or line.size > 1.05 * body_size)
+        if not (key and (is_listed or _looks_like_heading(block, blocks[index + 1 : index + 2], body_size))):
+            continue
+        number = SECTION_NUMBER.fullmatch(line.words[0].text)
+        depth = number[0].rstrip(".").count(".") + 1 if number else 1 if _LABEL.match(block.text) else None
+        rank = _Rank(line.size, line.bold, depth, listed.pop() if listed else None)
+        while above and not above[-1].is_above(rank):
+            above.pop()
+        above.append(rank)
+        block.kind, block.level = HEADING, min(len(above), _MAX_LEVEL)
+    return blocks
+
+
+def _key(title: str) -> str:
+    """A title's letters and digits, without its number."""
+    title = unicodedata.normalize("NFKC", title).strip()
+    title = re.sub(rf"^(?:(?i:{_LABEL.pattern})|{SECTION_NUMBER.pattern}|[A-Z]|[IVX]+) ", "", title)
+    return re.sub(r"[\W_]", "", title).lower()
+
+
+def _with_labels_joined(blocks: list[Block], body_size: float) -> list[Block]:
+    """Books set "Chapter 3" on a line above the chapter's title."""
+    result: list[Block] = []
+    for block in blocks:
+        label = result[-1] if result and block.kind == PARAGRAPH else None
+        if (
+            label
+            and block.first.size > OTHER_SIZE * body_size
+            and block.first.size >= label.first.size
+            and label.page == block.page
+            and _LABEL.fullmatch(label.text)
+        ):
+            label.first.size = block.first.size
+            result[-1] = Block(PARAGRAPH, label.lines + block.lines)
+        else:
+            result.append(block)
+    return result
+
+
+def _looks_like_heading(block: Block, following: list[Block], body_size: float) -> bool:
+    line, text = block.first, block.text
+    number = SECTION_NUMBER.fullmatch(line.words[0].text)
+    if block.kind == CODE or _CAPTION.match(text) or len(line.spans) > 1 + bool(number):
+        return False
+    if (block.kind == ITEM and not number) or not re.search(r"[^\W\d]{2}", text) or text.endswith((",", ";")):
+        return False
+    is_bold = all(placed.line.bold for placed in block.lines)
+    is_sentence = text.endswith((".", "!")) and not number
+    if all(placed.line.size > OTHER_SIZE * body_size for placed in block.lines):
+        return not (is_sentence and len(text) > 60) and (is_bold or not line.words[0].font.monospaced)
+    if not (is_bold and following and line.size > 0.9 * body_size) or is_sentence or len(block.lines) > 2:
+        return False
+    # Bold items in a row are a list.
+    if block.kind == ITEM and following[0].kind == ITEM and following[0].first.bold:
+        return False
+    return text.endswith("?") or (len(text) < 100 and not text.endswith(":") and not text[0].islower())

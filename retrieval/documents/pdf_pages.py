@@ -1,0 +1,344 @@
+"""What is drawn on a PDF's pages: words with their places and type, ruled lines and form values.
+
+This is the only module that calls PDFium. Lengths are in points. Each page is turned so that most of its
+text is upright, and y grows downwards from its top.
+"""
+
+import ctypes
+import re
+import threading
+from bisect import bisect_left
+from collections import Counter
+from collections.abc import Iterator
+from contextlib import closing
+from itertools import groupby, pairwise
+from math import atan2, degrees, hypot
+from typing import Any, NamedTuple
+
+import pypdfium2
+from pypdfium2 import PdfMatrix, raw
+
+from ...text.samples import check_length
+
+# PDFium is not thread-safe, even for different documents.
+_PDFIUM_LOCK = threading.Lock()
+# PDFium puts one of these in the place of a hyphen that ends a line.
+_LINE_END_HYPHENS = {0x02: "-", 0xFFFE: "-", 0xAD: "\xad"}
+_WORD = re.compile(r"[^\s\x02\ufffe]+[\x02\ufffe]?|[\x02\ufffe]")
+_BOLD = re.compile(r"bold|black|heavy|demi|-medi(?!um)|(?:cm|sf|ec)(?:ss)?bx|cmb\d|sfsx", re.IGNORECASE)
+_MONOSPACED = re.compile(
+    r"mono(?!type)|courier|consol|menlo|monaco|typewriter|code|nimbusmon|cursor|(?:cm|sf|ec|tx|t1x)\w{0,2}tt",
+    re.IGNORECASE,
+)
+_FIXED_PITCH_FLAG = 1
+_MAX_RULE_WIDTH = 3.2
+_MAX_BULLET_WIDTH = 8
+# A path with more segments is a picture.
+_MAX_SEGMENTS = 1000
+# A line that strikes out text runs between these heights above the baseline, in ems. An underline is lower.
+_STRIKE_HEIGHTS = (0.14, 0.55)
+
+
+class Font(NamedTuple):
+    size: float
+    bold: bool = False
+    monospaced: bool = False
+
+
+class Word(NamedTuple):
+    """A word, or the part of one that is in one font. `spaced` says that white space comes before it."""
+
+    text: str
+    left: float
+    right: float
+    baseline: float
+    font: Font
+    spaced: bool = True
+
+
+class Box(NamedTuple):
+    left: float
+    top: float
+    right: float
+    bottom: float
+
+
+class Page(NamedTuple):
+    """`words` are in the order that they are drawn. `sideways` is the text that runs in another direction."""
+
+    width: float
+    height: float
+    words: list[Word]
+    sideways: str
+    rules: list[Box]
+    bullets: list[Box]
+    fields: list[tuple[Box, str]]
+    is_blank: bool
+
+
+class Bookmark(NamedTuple):
+    page: int
+    level: int
+    title: str
+
+
+def read_pages(content: bytes) -> tuple[list[Page], list[Bookmark]]:
+    # PDFium would show what it can of a download that broke off.
+    if b"%%EOF" not in content.rstrip(b"\0")[-4096:]:
+        raise ValueError("cut off or not a PDF")
+    pages, length = [], 0
+    try:
+        with _PDFIUM_LOCK, closing(pypdfium2.PdfDocument(content)) as document:
+            if document.get_formtype() == raw.FORMTYPE_ACRO_FORM or raw.FPDF_GetXFAPacketCount(document) > 0:
+                document.init_forms()
+            for page in document:
+                with closing(page), closing(page.get_textpage()) as text_page:
+                    check_length(length + text_page.count_chars() // 2, "the document")
+                    pages.append(_read_page(page, text_page.raw, _characters(text_page)))
+                length += sum(len(word.text) + word.spaced for word in pages[-1].words)
+                check_length(length, "the document")
+            return pages, list(_bookmarks(document))
+    except pypdfium2.PdfiumError as error:
+        if error.err_code == raw.FPDF_ERR_PASSWORD:
+            raise ValueError("the PDF is locked by a password; save a copy without one") from error
+        raise ValueError(f"the PDF is damaged: {error}") from error
+
+
+def _bookmarks(document: pypdfium2.PdfDocument) -> Iterator[Bookmark]:
+    for bookmark in document.get_toc():
+        if (target := bookmark.get_dest()) and (page := target.get_index()) is not None:
+            yield Bookmark(page, bookmark.level, _utf16(raw.FPDFBookmark_GetTitle, bookmark))
+
+
+def _characters(text_page: pypdfium2.PdfTextPage) -> str:
+    """One character for each of PDFium's indices. Its own text is quicker, but skips those without a code."""
+    text, count = text_page.get_text_range(), text_page.count_chars()
+    if len(text) == count:
+        return str(text)
+    handle = text_page.raw
+    return "".join(chr(min(raw.FPDFText_GetUnicode(handle, index), 0x10FFFF)) for index in range(count))
+
+
+def _read_page(page: pypdfium2.PdfPage, text_page: Any, text: str) -> Page:
+    runs = list(_runs(text_page, text))
+    lengths: Counter[int] = Counter()
+    for start, end, style in runs:
+        lengths[style.angle] += end - start
+    angle = max((0, 90, 180, 270), key=lambda angle: lengths[angle])
+    turn = PdfMatrix().rotate(angle).scale(1, -1)
+    sheet = _box(turn, *page.get_bbox())
+    turn = turn.translate(-sheet.left, -sheet.top)
+
+    rules, bullets = [], []
+    for box in _shapes(page.raw, turn, raw.FPDFPage_CountObjects, raw.FPDFPage_GetObject):
+        short, long = sorted((box.right - box.left, box.bottom - box.top))
+        if 2 < long <= _MAX_BULLET_WIDTH and short > 0.8 * long:
+            bullets.append(box)
+        elif short <= _MAX_RULE_WIDTH:
+            rules.append(box)
+    fields, strikes = _annotations(page, turn)
+    words = _words(text_page, text, [run for run in runs if run[2].angle == angle], turn, rules + strikes)
+    # Text at a slant is a watermark or a stamp.
+    sideways = "".join(
+        " " * text[start - 1 : start].isspace() + text[start:end]
+        for start, end, style in runs
+        if style.angle != angle and style.angle % 90 == 0
+    )
+    return Page(
+        width=sheet.right - sheet.left,
+        height=sheet.bottom - sheet.top,
+        words=list(words),
+        sideways=sideways.translate(_LINE_END_HYPHENS).strip(),
+        rules=rules,
+        bullets=bullets,
+        fields=fields,
+        is_blank=raw.FPDFPage_CountObjects(page) == 0,
+    )
+
+
+class _Style(NamedTuple):
+    """What the characters of one text object share. `origin` is a point on their baseline."""
+
+    font: Font
+    angle: int
+    origin: tuple[float, float]
+
+
+def _runs(text_page: Any, text: str) -> Iterator[tuple[int, int, _Style]]:
+    """Each word's start, end and style. Only a word whose ends differ is looked at letter by letter."""
+    styles: dict[bytes, _Style] = {}
+    faces: dict[bytes, tuple[bool, bool]] = {}
+    matrix = raw.FS_MATRIX()
+
+    def style_at(index: int) -> _Style:
+        text_object = raw.FPDFText_GetTextObject(text_page, index)
+        if (address := bytes(text_object)) not in styles:
+            font = raw.FPDFTextObj_GetFont(text_object)
+            if bytes(font) not in faces:
+                faces[bytes(font)] = _face(font)
+            raw.FPDFText_GetMatrix(text_page, index, matrix)
+            a, b, c, d = matrix.a, matrix.b, matrix.c, matrix.d
+            size = raw.FPDFText_GetFontSize(text_page, index) * abs(a * d - b * c) / (hypot(a, b) or 1)
+            # A scan's text layer leans a little with the paper.
+            angle = round(degrees(atan2(b, a)) / 10) * 10 + 180 * (size < 0)
+            font = Font(round(abs(size), 1) or 1.0, *faces[bytes(font)])
+            styles[address] = _Style(font, angle % 360, (matrix.e, matrix.f))
+        return styles[address]
+
+    for match in _WORD.finditer(text):
+        start, end = match.span()
+        style = style_at(start)
+        if end - start == 1 or style_at(end - 1) is style:
+            yield start, end, style
+            continue
+        for index in range(start + 1, end):
+            other = style_at(index)
+            same_line = other.origin[1 - other.angle // 90 % 2] == style.origin[1 - other.angle // 90 % 2]
+            if other.font != style.font or not same_line:
+                yield start, index, style
+                start, style = index, other
+        yield start, end, style
+
+
+def _face(font: Any) -> tuple[bool, bool]:
+    """Whether the font is bold, and whether it is monospaced. PDFium's own weight is only a guess."""
+    buffer = ctypes.create_string_buffer(256)
+    raw.FPDFFont_GetBaseFontName(font, buffer, len(buffer))
+    name = buffer.value.decode("latin-1").rpartition("+")[2].replace("Unicode", "")
+    fixed_pitch = max(raw.FPDFFont_GetFlags(font), 0) & _FIXED_PITCH_FLAG
+    return bool(_BOLD.search(name)), bool(fixed_pitch or _MONOSPACED.search(name))
+
+
+def _words(
+    text_page: Any, text: str, runs: list[tuple[int, int, _Style]], turn: PdfMatrix, rules: list[Box]
+) -> Iterator[Word]:
+    """The words, without the characters that one of `rules` runs through."""
+    strikes = sorted(
+        ((rule.top + rule.bottom) / 2, rule.left, rule.right)
+        for rule in rules
+        if rule.right - rule.left > rule.bottom - rule.top
+    )
+    a, b, c, d, e, f = turn.get()
+    rect = raw.FS_RECTF()
+
+    def extent(first: int, last: int) -> tuple[float, float]:
+        raw.FPDFText_GetLooseCharBox(text_page, first, rect)
+        edges = [a * rect.left + c * rect.top + e, a * rect.right + c * rect.bottom + e]
+        if last != first:
+            raw.FPDFText_GetLooseCharBox(text_page, last, rect)
+            edges += a * rect.left + c * rect.top + e, a * rect.right + c * rect.bottom + e
+        return min(edges), max(edges)
+
+    def is_struck(index: int, lines: list[tuple[float, float, float]]) -> bool:
+        middle = sum(extent(index, index)) / 2
+        return any(left < middle < right for _, left, right in lines)
+
+    lowest, highest = _STRIKE_HEIGHTS
+    for start, end, (font, _, (x, y)) in runs:
+        baseline = b * x + d * y + f
+        first = bisect_left(strikes, (baseline - highest * font.size,))
+        lines = strikes[first : bisect_left(strikes, (baseline - lowest * font.size,), first)]
+        parts = [(start, end, False)]
+        if lines:
+            groups = groupby(range(start, end), key=lambda index: is_struck(index, lines))  # noqa: B023
+            parts = [(part[0], part[-1] + 1, struck) for struck, group in groups if (part := list(group))]
+        for start, end, struck in parts:
+            # A struck word keeps its room, so that it leaves no gap like that between two cells.
+            shown = "" if struck else text[start:end].translate(_LINE_END_HYPHENS)
+            spaced = start == 0 or text[start - 1].isspace()
+            yield Word(shown, *extent(start, end - 1), baseline, font, spaced)
+
+
+def _shapes(parent: Any, matrix: PdfMatrix, count: Any, child: Any) -> Iterator[Box]:
+    """The bounds of each painted path and, if it is a large outline, of its straight sides."""
+    edges = [ctypes.c_float() for _ in range(4)]
+    own, fill, stroke = raw.FS_MATRIX(), ctypes.c_int(), ctypes.c_int()
+    for index in range(count(parent)):
+        shape = child(parent, index)
+        kind = raw.FPDFPageObj_GetType(shape)
+        if kind == raw.FPDF_PAGEOBJ_FORM:
+            raw.FPDFPageObj_GetMatrix(shape, own)
+            inner = PdfMatrix.from_raw(own).multiply(matrix)
+            yield from _shapes(shape, inner, raw.FPDFFormObj_CountObjects, raw.FPDFFormObj_GetObject)
+        elif kind == raw.FPDF_PAGEOBJ_PATH:
+            raw.FPDFPageObj_GetBounds(shape, *edges)
+            box = _box(matrix, *(edge.value for edge in edges))
+            short, long = sorted((box.right - box.left, box.bottom - box.top))
+            if short <= _MAX_RULE_WIDTH or long <= _MAX_BULLET_WIDTH:
+                yield box
+            elif raw.FPDFPath_GetDrawMode(shape, fill, stroke) and stroke.value:
+                raw.FPDFPageObj_GetMatrix(shape, own)
+                yield from _sides(shape, PdfMatrix.from_raw(own).multiply(matrix))
+
+
+def _sides(path: Any, matrix: PdfMatrix) -> Iterator[Box]:
+    if (count := raw.FPDFPath_CountSegments(path)) > _MAX_SEGMENTS:
+        return
+    x, y, points = ctypes.c_float(), ctypes.c_float(), []
+    for index in range(count):
+        segment = raw.FPDFPath_GetPathSegment(path, index)
+        raw.FPDFPathSegment_GetPoint(segment, x, y)
+        points.append((x.value, y.value, raw.FPDFPathSegment_GetType(segment)))
+    for (x0, y0, _), (x1, y1, kind) in pairwise(points):
+        if kind == raw.FPDF_SEGMENT_LINETO and min(abs(x1 - x0), abs(y1 - y0)) < 0.5:
+            yield _box(matrix, x0, y0, x1, y1)
+
+
+def _annotations(page: pypdfium2.PdfPage, turn: PdfMatrix) -> tuple[list[tuple[Box, str]], list[Box]]:
+    """What is filled in or typed over the page, and the lines that reviewers drew through its text."""
+    fields, strikes = [], []
+    rect, quad = raw.FS_RECTF(), raw.FS_QUADPOINTSF()
+    for index in range(raw.FPDFPage_GetAnnotCount(page)):
+        annotation = raw.FPDFPage_GetAnnot(page, index)
+        kind = raw.FPDFAnnot_GetSubtype(annotation)
+        is_hidden = raw.FPDFAnnot_GetFlags(annotation) & (
+            raw.FPDF_ANNOT_FLAG_HIDDEN | raw.FPDF_ANNOT_FLAG_NOVIEW
+        )
+        if (
+            kind in (raw.FPDF_ANNOT_WIDGET, raw.FPDF_ANNOT_FREETEXT, raw.FPDF_ANNOT_STRIKEOUT)
+            and not is_hidden
+        ):
+            raw.FPDFAnnot_GetRect(annotation, rect)
+            box = _box(turn, rect.left, rect.bottom, rect.right, rect.top)
+            if kind == raw.FPDF_ANNOT_STRIKEOUT:
+                quads = [
+                    _box(turn, quad.x1, quad.y1, quad.x4, quad.y4)
+                    for number in range(raw.FPDFAnnot_CountAttachmentPoints(annotation))
+                    if raw.FPDFAnnot_GetAttachmentPoints(annotation, number, quad)
+                ]
+                strikes += [Box(x0, (y0 + y1) / 2, x1, (y0 + y1) / 2) for x0, y0, x1, y1 in quads or [box]]
+            elif kind == raw.FPDF_ANNOT_FREETEXT:
+                fields.append((box, _utf16(raw.FPDFAnnot_GetStringValue, annotation, b"Contents")))
+            elif page.formenv:
+                fields.append((box, _field_value(page.formenv, annotation)))
+        raw.FPDFPage_CloseAnnot(annotation)
+    return [(box, " ".join(value.split())) for box, value in fields if value.strip()], strikes
+
+
+def _field_value(form: Any, widget: Any) -> str:
+    kind = raw.FPDFAnnot_GetFormFieldType(form, widget)
+    if kind in (raw.FPDF_FORMFIELD_CHECKBOX, raw.FPDF_FORMFIELD_RADIOBUTTON):
+        return "☒" if raw.FPDFAnnot_IsChecked(form, widget) else "☐"
+    if kind in (raw.FPDF_FORMFIELD_COMBOBOX, raw.FPDF_FORMFIELD_LISTBOX):
+        chosen = [
+            _utf16(raw.FPDFAnnot_GetOptionLabel, form, widget, index)
+            for index in range(raw.FPDFAnnot_GetOptionCount(form, widget))
+            if raw.FPDFAnnot_IsOptionSelected(form, widget, index)
+        ]
+        return ", ".join(chosen) or _utf16(raw.FPDFAnnot_GetFormFieldValue, form, widget)
+    is_password = raw.FPDFAnnot_GetFormFieldFlags(form, widget) & raw.FPDF_FORMFLAG_TEXT_PASSWORD
+    if kind == raw.FPDF_FORMFIELD_TEXTFIELD and not is_password:
+        return _utf16(raw.FPDFAnnot_GetFormFieldValue, form, widget)
+    return ""
+
+
+def _utf16(getter: Any, *arguments: Any) -> str:
+    length = getter(*arguments, None, 0)
+    buffer = (ctypes.c_ushort * (length // 2 + 1))()
+    getter(*arguments, buffer, length)
+    return bytes(buffer).decode("utf-16-le", "replace").rstrip("\0")
+
+
+def _box(matrix: PdfMatrix, x0: float, y0: float, x1: float, y1: float) -> Box:
+    (x0, y0), (x1, y1) = matrix.on_point(x0, y0), matrix.on_point(x1, y1)
+    return Box(min(x0, x1), min(y0, y1), max(x0, x1), max(y0, y1))
