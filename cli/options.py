@@ -2,30 +2,17 @@
 
 import argparse
 from collections.abc import Sequence
+from types import NoneType
 from typing import Any, Literal, get_args, get_origin
 
+from pydantic import BaseModel
+
+from ..files.validation import validated
+from ..generation.schema import ReplySettings
 from ..recipes.recipe import Settings
 from ..text.samples import FIELDS
 
 SAMPLES_HELP = "JSON Lines, JSON, CSV, TSV, XLSX or Parquet, or a Hub dataset as hf:OWNER/NAME:SPLIT"
-
-_DECODING_FLAGS: dict[str, dict[str, Any]] = {
-    "num_beams": {"type": int, "help": "beam size; 1 is greedy search"},
-    "num_clusters": {"type": int, "help": "K-means clusters; 1 is plain beam search"},
-    "candidate_pool": {"choices": ("per_beam", "global"), "help": "which candidates are clustered"},
-    "beam_margin": {"type": float, "help": "drop candidates this many nats behind the best; 0 drops none"},
-    "min_new_tokens": {"type": int, "help": "fewest tokens before the end mark"},
-    "max_new_tokens": {"type": int, "help": "most tokens, the end mark included"},
-    "no_repeat_ngram_size": {"type": int, "help": "n-grams of this size may not repeat; 0 allows all"},
-    "length_penalty": {"type": float, "help": "scores are divided by length to this power"},
-    "early_stopping": {"action": argparse.BooleanOptionalAction, "help": "stop once a beamful has ended"},
-    "do_sample": {"action": "store_const", "const": True, "help": "sample instead of searching"},
-    "top_k": {"type": int, "help": "sample from this many words"},
-    "top_p": {"type": float, "help": "sample from the words that hold this much probability"},
-    "temperature": {"type": float, "help": "flatten (above 1) or sharpen sampling"},
-    "projection": {"choices": ("auto", "float32", "int8"), "help": "how beam search scores rare words"},
-    "dull_filter": {"choices": ("off", "threshold", "rerank"), "help": "the dull-reply filter's rule"},
-}
 
 
 def positive(text: str) -> int:
@@ -35,11 +22,7 @@ def positive(text: str) -> int:
 
 
 def add_settings(parser: argparse.ArgumentParser, section: type[Settings]) -> None:
-    group = parser.add_argument_group("settings that override the recipe")
-    for name, field in section.model_fields.items():
-        if options := _flag_options(field.annotation):
-            described = f"{field.description} (with no recipe: {field.default})"
-            group.add_argument(_flag(name), help=described.replace("%", "%%"), **options)
+    _add_flags(parser, "settings that override the recipe", section)
 
 
 def add_column_options(parser: argparse.ArgumentParser, names: Sequence[str] = FIELDS) -> None:
@@ -54,14 +37,12 @@ def columns_from(args: argparse.Namespace) -> dict[str, str]:
 
 
 def add_model_options(parser: argparse.ArgumentParser, one_at_a_time: bool = False) -> None:
-    """For one small model's reply at a time, launching a GPU's kernels takes longer than a CPU's work."""
+    """`one_at_a_time` defaults to the CPU, which is faster than a GPU for a single small reply."""
     device, described = ("cpu", "cpu") if one_at_a_time else (None, "a GPU if there is one")
     parser.add_argument("--model", help="a folder or a Hub id (default: the bundled model)")
     parser.add_argument("--device", default=device, help=f"such as cpu or cuda:0 (default: {described})")
     parser.add_argument("--seed", type=int, help="makes sampling repeatable")
-    group = parser.add_argument_group("decoding settings (default: the model's own)")
-    for name, options in _DECODING_FLAGS.items():
-        group.add_argument(_flag(name), **options)
+    _add_flags(parser, "decoding settings (default: the model's own)", ReplySettings)
 
 
 def pipeline_from(args: argparse.Namespace) -> Any:
@@ -71,20 +52,30 @@ def pipeline_from(args: argparse.Namespace) -> Any:
 
     if args.seed is not None:
         set_seed(args.seed)
-    settings = {name: getattr(args, name) for name in _DECODING_FLAGS if getattr(args, name) is not None}
+    flags = {name: getattr(args, name, None) for name in ReplySettings.model_fields}
+    settings = validated(ReplySettings, flags).model_dump(exclude_none=True)
     return load_pipeline(args.model, device=args.device, **settings)
+
+
+def _add_flags(parser: argparse.ArgumentParser, title: str, schema: type[BaseModel]) -> None:
+    """One flag for each scalar field. A flag that is not given parses as None."""
+    group = parser.add_argument_group(title)
+    for name, field in schema.model_fields.items():
+        if options := _flag_options(field.annotation):
+            default = "" if field.default is None else f" (with no recipe: {field.default})"
+            description = f"{field.description}{default}".replace("%", "%%")
+            group.add_argument("--" + name.replace("_", "-"), help=description, **options)
 
 
 def _flag_options(annotation: Any) -> dict[str, Any]:
     """How argparse reads a value of this type. A list or a mapping has no flag."""
-    if get_origin(annotation) is Literal:
-        return {"choices": get_args(annotation)}
-    if annotation is bool:
+    if NoneType in get_args(annotation):
+        annotation = get_args(annotation)[0]
+    choices = get_args(annotation) if get_origin(annotation) is Literal else ()
+    if annotation is bool or True in choices:
         return {"action": argparse.BooleanOptionalAction}
+    if choices:
+        return {"choices": choices}
     if annotation in (int, float, str):
         return {"type": annotation, "metavar": "TEXT" if annotation is str else "N"}
     return {}
-
-
-def _flag(name: str) -> str:
-    return "--" + name.replace("_", "-")

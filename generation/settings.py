@@ -1,13 +1,12 @@
 """Decoding settings: the paper's, and how one call's settings combine with the stored ones."""
 
-import math
 from collections.abc import Mapping
-from numbers import Integral, Real
 from typing import Any
 
 from transformers import GenerationConfig
 
-from .candidates import POOLS
+from ..files.validation import validated
+from .schema import DecodingSettings
 
 PAPER_SETTINGS: dict[str, Any] = {
     "num_beams": 50,
@@ -20,19 +19,8 @@ PAPER_SETTINGS: dict[str, Any] = {
     "max_new_tokens": 20,
 }
 _SEARCH_ONLY = ("candidate_features", "pruning_rule")
-# The first of each is the default.
-_CHOICES = {"candidate_pool": POOLS, "projection": ("auto", "float32", "int8")}
-_NAMES = {*PAPER_SETTINGS, *_CHOICES, *vars(GenerationConfig()), *_SEARCH_ONLY, "beam_margin"}
-_LEAST = {
-    "num_beams": 1,
-    "num_clusters": 1,
-    "num_return_sequences": 1,
-    "max_new_tokens": 1,
-    "min_new_tokens": 0,
-    "no_repeat_ngram_size": 0,
-    "top_k": 0,
-}
-_RANGES = {"length_penalty": (-math.inf, math.inf), "temperature": (0, math.inf), "top_p": (0, 1)}
+_DEFAULTS = {"candidate_pool": "per_beam", "projection": "auto"}
+_NAMES = {*DecodingSettings.model_fields, *vars(GenerationConfig()), *_SEARCH_ONLY}
 _SAMPLING_ONLY = ("temperature", "top_k", "top_p")
 _UNSUPPORTED = ("guidance_scale", "output_attentions", "output_hidden_states", "stop_strings")
 
@@ -46,7 +34,7 @@ def _settings_of(config: GenerationConfig) -> dict[str, Any]:
 
 
 def stored_config(settings: Mapping[str, Any]) -> GenerationConfig:
-    """What a checkpoint keeps: `settings` over the paper's, returning the whole n-best with its scores."""
+    """The config to save: the paper's, overridden by `settings`. It returns the n-best with scores."""
     for name in settings:
         if not is_setting(name):
             raise ValueError(f"{name!r} is not a decoding setting")
@@ -58,7 +46,7 @@ def stored_config(settings: Mapping[str, Any]) -> GenerationConfig:
         del values["length_penalty"], values["early_stopping"]
     config = GenerationConfig(**values)
     try:
-        config.validate(strict=True)  # as saving will
+        config.validate(strict=True)  # fail now, not when the model is saved
     except ValueError as error:
         raise ValueError(" ".join(str(error).split())) from error
     return config
@@ -67,7 +55,7 @@ def stored_config(settings: Mapping[str, Any]) -> GenerationConfig:
 def combine(
     stored: GenerationConfig, generation_config: GenerationConfig | None = None, **kwargs: Any
 ) -> dict[str, Any]:
-    """The settings of one call: its keywords over its `generation_config` over the model's own."""
+    """One call's settings. Keywords override `generation_config`, which overrides the stored config."""
     values = _settings_of(stored)
     if generation_config is not None:
         values = _resolve(values, _settings_of(generation_config))
@@ -75,30 +63,31 @@ def combine(
 
 
 def _resolve(stored: Mapping[str, Any], asked: Mapping[str, Any]) -> dict[str, Any]:
-    """`asked` over `stored`. Stored settings yield; only a conflict within `asked` is an error."""
+    """`asked` over `stored`. Stored values are adjusted to fit; a conflict within `asked` is an error."""
     values = {name: value for layer in (stored, asked) for name, value in layer.items() if value is not None}
     asked = {name: value for name, value in asked.items() if value is not None}
-    values = {name: choices[0] for name, choices in _CHOICES.items()} | values
-    _check_each(values)
+    values = _DEFAULTS | values | validated(DecodingSettings, values).model_dump(exclude_unset=True)
+    if unsupported := [name for name in _UNSUPPORTED if values.get(name)]:
+        raise ValueError(f"this model's generate does not support {unsupported[0]}")
 
-    def yield_to(name: str, value: int) -> None:
+    def set_unless_asked(name: str, value: int) -> None:
         if name not in asked:
             values[name] = value
 
     stored_beams, sampling = stored.get("num_beams") or 1, values.get("do_sample")
     if asked.get("do_sample") and not stored.get("do_sample"):
-        yield_to("num_beams", 1)
-        yield_to("num_return_sequences", 1)
+        set_unless_asked("num_beams", 1)
+        set_unless_asked("num_return_sequences", 1)
     beams = values.setdefault("num_beams", 1)
-    yield_to("num_clusters", 1 if sampling else min(values.get("num_clusters", 1), beams))
+    set_unless_asked("num_clusters", 1 if sampling else min(values.get("num_clusters", 1), beams))
     if not sampling and "num_return_sequences" in values:
         whole_n_best = values["num_return_sequences"] == stored_beams
-        yield_to(
+        set_unless_asked(
             "num_return_sequences", beams if whole_n_best else min(values["num_return_sequences"], beams)
         )
     # A margin leaves few replies, and a call that sizes the search itself wants them all.
     if "beam_margin" in values and asked.keys() & {"num_beams", "num_clusters", "num_return_sequences"}:
-        yield_to("beam_margin", 0)
+        set_unless_asked("beam_margin", 0)
     _resolve_lengths(values, asked)
 
     clusters, returned = values["num_clusters"], values.get("num_return_sequences", 1)
@@ -113,24 +102,6 @@ def _resolve(stored: Mapping[str, Any], asked: Mapping[str, Any]) -> dict[str, A
     if (sampling or beams == 1) and (unused := [name for name in _SEARCH_ONLY if name in asked]):
         raise ValueError(f"{unused[0]} applies only to beam search")
     return values
-
-
-def _check_each(values: Mapping[str, Any]) -> None:
-    for name, value in values.items():
-        if name in _LEAST and (not isinstance(value, Integral) or int(value) < _LEAST[name]):
-            raise ValueError(f"{name} must be a whole number of at least {_LEAST[name]}, not {value!r}")
-        if name in _RANGES and not (
-            isinstance(value, Real) and _RANGES[name][0] < float(value) <= _RANGES[name][1]
-        ):
-            raise ValueError(
-                f"{name} must be a number in ({_RANGES[name][0]}, {_RANGES[name][1]}], not {value!r}"
-            )
-        if name == "beam_margin" and not (isinstance(value, Real) and float(value) >= 0):
-            raise ValueError(f"beam_margin must be a number of at least 0, not {value!r}")
-        if name in _CHOICES and value not in _CHOICES[name]:
-            raise ValueError(f"{name} must be {' or '.join(_CHOICES[name])}, not {value!r}")
-        if name in _UNSUPPORTED and value:
-            raise ValueError(f"this model's generate does not support {name}")
 
 
 def _resolve_lengths(values: dict[str, Any], asked: Mapping[str, Any]) -> None:

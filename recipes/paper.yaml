@@ -24,6 +24,7 @@ generation:
   early_stopping: true
   min_new_tokens: 8
   max_new_tokens: 20
+  projection: float32
 dull_filter:
   rule: threshold
   threshold: -35.0

@@ -9,6 +9,7 @@ import yaml
 from pydantic import BaseModel, ConfigDict, Field, field_validator, model_validator
 
 from ..files.validation import validated
+from ..generation.schema import DecodingSettings
 
 RECIPES = Path(__file__).parent
 RECIPE_NAME = "recipe.yaml"
@@ -131,6 +132,13 @@ class Recipe(Settings):
             name: float(value) if isinstance(value, str) and _EXPONENT.fullmatch(value) else value
             for name, value in section.items()
         }
+
+    @field_validator("generation")
+    @classmethod
+    def _check_generation(cls, section: dict[str, Any]) -> dict[str, Any]:
+        """Names outside the table need transformers, so they are checked when training starts."""
+        validated(DecodingSettings, section)
+        return section
 
     @classmethod
     def load(cls, source: str | Path | None) -> "Recipe":

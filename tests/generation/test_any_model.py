@@ -217,7 +217,7 @@ def test_stored_settings_apply_and_yield():
     ("settings", "message"),
     [
         ({"num_clusters": 7}, r"num_clusters \(7\) cannot exceed num_beams \(6\)"),
-        ({"num_clusters": 0}, "num_clusters must be a whole number"),
+        ({"num_clusters": 0}, "num_clusters must be at least 1"),
         ({"candidate_pool": "all"}, "candidate_pool must be"),
         ({"do_sample": True}, "pass do_sample=False"),
         ({"num_beam_groups": 2, "diversity_penalty": 1.0}, "does not support num_beam_groups=2"),

@@ -15,7 +15,7 @@ def test_the_paper_recipe_is_table_2_and_the_defaults():
     )
     assert (paper.data.vocab_size, paper.data.min_count, paper.data.max_fact_tokens) == (100_000, 5, 500)
     assert (paper.dull_filter.rule, paper.dull_filter.threshold) == ("threshold", -35)
-    assert paper.generation == PAPER_SETTINGS
+    assert paper.generation == PAPER_SETTINGS | {"projection": "float32"}
     assert PGChatConfig(**paper.model) == PGChatConfig()
 
 
@@ -52,6 +52,7 @@ def test_yaml_s_quirks_are_read_as_meant_and_flags_override(tmp_path):
         ("training: 3", "training must be a mapping"),
         ("[]", "the recipe must be a mapping"),
         ("dull_filter: {rule: best}", "rule must be 'rerank' or 'threshold'"),
+        ("generation: {num_beams: 0}", "generation: num_beams must be at least 1"),
         ("data: [", "line 1"),
     ],
 )
