@@ -6,8 +6,12 @@ import logging
 import os
 import re
 import sys
+import threading
 from collections.abc import Sequence
 from importlib import import_module
+from typing import Any
+
+from ..files.writing import no_space_error
 
 COMMANDS = (
     "chat",
@@ -25,8 +29,18 @@ COMMANDS = (
 _OUT_OF_MEMORY = re.compile("MemoryError|can't allocate memory")
 
 
+class _Parser(argparse.ArgumentParser):
+    """Subcommands get the same class, so `--traceback` may stand anywhere on the command line."""
+
+    def __init__(self, **options: Any) -> None:
+        super().__init__(**options)
+        self.add_argument(
+            "--traceback", action="store_true", default=argparse.SUPPRESS, help="show an error's traceback"
+        )
+
+
 def build_parser() -> argparse.ArgumentParser:
-    parser = argparse.ArgumentParser(prog="pgchat", description="Chat about a document.")
+    parser = _Parser(prog="pgchat", description="Chat about a document.")
     commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
     for name in COMMANDS:
         module = import_module(f".{name.replace('-', '_')}", __package__)
@@ -38,29 +52,48 @@ def build_parser() -> argparse.ArgumentParser:
 
 def main(argv: Sequence[str] | None = None) -> int:
     args = build_parser().parse_args(argv)
-    # The libraries' own bars would fill a log, and the one for loading weights would open every chat.
+    # The libraries' progress bars would fill a log, and one would appear at the start of every chat.
     os.environ.setdefault("HF_HUB_DISABLE_PROGRESS_BARS", "1")
     if not sys.stderr.isatty():
         os.environ.setdefault("HF_DATASETS_DISABLE_PROGRESS_BARS", "1")
-    logging.getLogger("bs4.dammit").setLevel(logging.ERROR)  # it warns of each file that is then refused
+    logging.getLogger("bs4.dammit").setLevel(logging.ERROR)  # its warning would duplicate our refusal
     if isinstance(sys.stdout, io.TextIOWrapper):  # a reply may copy a letter that the terminal lacks
         sys.stdout.reconfigure(errors="replace")
+    if "traceback" in args:
+        args.run(args)
+        return 0
+    return _run_with_short_errors(args)
+
+
+def _run_with_short_errors(args: argparse.Namespace) -> int:
+    report_thread_error = threading.excepthook
+    # TensorBoard writes in a thread, and raises that thread's error again in this one.
+    threading.excepthook = lambda failure: no_space_error(failure.exc_value) or report_thread_error(failure)
     try:
         args.run(args)
     except BrokenPipeError:  # as under `| head`
         sys.stdout = None
         return 141
-    except (OSError, ValueError) as error:
-        print(f"pgchat {args.command}: {_one_line(error)}", file=sys.stderr)
-        return 1
-    except (MemoryError, RuntimeError) as error:
-        if not _OUT_OF_MEMORY.search(repr(error)):
-            raise
-        print(f"pgchat {args.command}: out of memory; use fewer beams or a smaller batch", file=sys.stderr)
-        return 1
     except KeyboardInterrupt:
         return 130
+    except Exception as error:
+        if (message := _refusal(error)) is None:
+            raise
+        print(f"pgchat {args.command}: {message}", file=sys.stderr)
+        return 1
+    finally:
+        threading.excepthook = report_thread_error
     return 0
+
+
+def _refusal(error: Exception) -> str | None:
+    """The message for an error that the user can mend, or None for a bug."""
+    if isinstance(error, OSError | ValueError):
+        return _one_line(error)
+    if isinstance(error, MemoryError | RuntimeError) and _OUT_OF_MEMORY.search(repr(error)):
+        return "out of memory; use fewer beams or a smaller batch"
+    cause = no_space_error(error)
+    return _one_line(cause) if cause else None
 
 
 def _one_line(error: Exception) -> str:

@@ -1,19 +1,29 @@
 """Writing results whole or not at all, and the format versions that stored things carry."""
 
+import errno
 import json
 import os
+import re
 import shutil
 import tempfile
+import time
 from collections.abc import Collection, Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
+from filelock import FileLock
+
 _SCRATCH_SUFFIX = ".saving"
+# The eight characters are tempfile's.
+_SCRATCH_NAME = re.compile(r"\..+\.[a-z0-9_]{8}" + re.escape(_SCRATCH_SUFFIX))
+_LOCK_NAME = ".lock"
+_MAX_SECONDS_TO_LOCK = 60
+_NO_SPACE = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 
 
 def refuse_to_overwrite(path: Path, besides: Collection[str] = ()) -> None:
-    """A folder may be written to if it has nothing to lose: only `besides` and what a kill left unsaved."""
+    """`path` must be new, or a folder that holds only the names in `besides` and scratch folders."""
     if path.exists() and (
         not path.is_dir() or {file.name for file in {*path.iterdir()} - _unsaved(path)} - {*besides}
     ):
@@ -21,7 +31,7 @@ def refuse_to_overwrite(path: Path, besides: Collection[str] = ()) -> None:
 
 
 def refuse_changes(before: Mapping[str, Any], now: Mapping[str, Any], work: Path) -> None:
-    """`before` and `now` hold what the unfinished `work` depends on, the first as read from JSON."""
+    """Refuse to resume `work` if its inputs have changed. `before` was read back from JSON."""
     now = json.loads(json.dumps(now))
     if changed := [name for name, value in before.items() if now.get(name) != value] or [
         name for name, value in now.items() if name not in before and value
@@ -32,12 +42,23 @@ def refuse_changes(before: Mapping[str, Any], now: Mapping[str, Any], work: Path
         )
 
 
+def no_space_error(error: BaseException | None) -> OSError | None:
+    """The full-disk error that is `error` or caused it, if there is one."""
+    while error is not None:
+        if isinstance(error, OSError) and error.errno in _NO_SPACE:
+            return error
+        error = error.__cause__
+    return None
+
+
 @contextmanager
 def writing(path: Path) -> Iterator[None]:
-    """The error of a full disk names no file, and safetensors raises it as a type of its own."""
+    """Name `path` in a write error. A full disk's error has no file name, and libraries may wrap it."""
     try:
         yield
     except Exception as error:
+        if not isinstance(error, OSError) and (cause := no_space_error(error)):
+            raise OSError(f"cannot write {path}: {cause}") from error
         is_nameless = isinstance(error, OSError) and error.errno and not error.filename
         if is_nameless or (type(error).__name__ == "SafetensorError" and "I/O error" in str(error)):
             raise OSError(f"cannot write {path}: {error}") from error
@@ -52,6 +73,7 @@ def staged(path: Path) -> Iterator[Path]:
     """
     path = Path(os.path.realpath(path))
     path.parent.mkdir(parents=True, exist_ok=True)
+    remove_unsaved(path)
     with writing(path), _scratch(path.parent, path.name) as scratch:
         yield scratch / path.name
         _sync(scratch)
@@ -69,9 +91,16 @@ def replace_files(folder: Path, last: str) -> Iterator[Path]:
 
 
 def remove_unsaved(folder: Path) -> None:
-    """Remove what a killed process was in the middle of writing into `folder`."""
+    """Remove the scratch folders that killed processes left in `folder`. A live process holds its lock."""
     for scratch in _unsaved(folder):
-        shutil.rmtree(scratch)
+        with suppress(OSError):  # it is locked, another user's, or gone already
+            # A writer locks its folder before filling it, so a new empty one may be about to be locked.
+            is_new = time.time() - scratch.stat().st_mtime < _MAX_SECONDS_TO_LOCK
+            if is_new and all(path.name == _LOCK_NAME for path in scratch.iterdir()):
+                continue
+            with FileLock(scratch / _LOCK_NAME, timeout=0):
+                pass  # Windows cannot remove a file that is open
+            shutil.rmtree(scratch)
 
 
 def check_format(found: int, known: int, what: str) -> None:
@@ -81,14 +110,19 @@ def check_format(found: int, known: int, what: str) -> None:
 
 @contextmanager
 def _scratch(folder: Path, name: str) -> Iterator[Path]:
-    with tempfile.TemporaryDirectory(
-        _SCRATCH_SUFFIX, f".{name}.", folder, ignore_cleanup_errors=True
-    ) as path:
-        yield Path(path)
+    remove_unsaved(folder)
+    with (
+        tempfile.TemporaryDirectory(_SCRATCH_SUFFIX, f".{name}.", folder, ignore_cleanup_errors=True) as path,
+        FileLock(Path(path, _LOCK_NAME)),
+    ):
+        content = Path(path, "content")
+        content.mkdir()
+        yield content
 
 
 def _unsaved(folder: Path) -> set[Path]:
-    return set(folder.glob(f".*{_SCRATCH_SUFFIX}"))
+    paths = folder.glob(f".*{_SCRATCH_SUFFIX}")
+    return {path for path in paths if _SCRATCH_NAME.fullmatch(path.name) and not path.is_symlink()}
 
 
 def _sync(folder: Path) -> None:

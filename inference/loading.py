@@ -24,6 +24,7 @@ from ..tokenization_pgchat import PGChatTokenizer
 
 BUNDLED_MODEL = Path(__file__).parents[1] / "pretrained"
 _JSON_FILES = (CONFIG_NAME, GENERATION_CONFIG_NAME, PROCESSOR_NAME, TOKENIZER_CONFIG_FILE, IDF_NAME)
+_HUB_OPTIONS = ("token", "cache_dir", "local_files_only", "force_download", "subfolder")
 _DAMAGE = (SafetensorError, StrictDataclassError, UnicodeError, KeyError, TypeError)
 # Unfinished runs store a fingerprint, so these names and their order are frozen.
 _FINGERPRINTED_CONFIG = """vocab_size embedding_table_size embedding_size hidden_size attention_size
@@ -47,14 +48,17 @@ def load_pipeline(
 ) -> GroundedChatPipeline:
     """`model` is a folder or a Hub id; by default, the bundled checkpoint.
 
+    `token`, `cache_dir`, `local_files_only`, `force_download` and `subfolder` work as in transformers.
     Other arguments go to the pipeline: `device`, `batch_size`, `dull_filter` and any decoding setting.
     """
     source = str(BUNDLED_MODEL if model is None else model)
     _check_source(model or BUNDLED_MODEL)
-    _check_files(source, revision)
+    given = {name: kwargs.pop(name, None) for name in _HUB_OPTIONS} | {"revision": revision}
+    hub_options = {name: value for name, value in given.items() if value is not None}
+    _check_files(source, hub_options)
     try:
-        processor = PGChatProcessor.from_pretrained(source, revision=revision)
-        network = _load_model(source, revision, dtype)
+        processor = PGChatProcessor.from_pretrained(source, **hub_options)
+        network = _load_model(source, hub_options, dtype)
     except _DAMAGE as error:
         raise ValueError(f"the checkpoint {source} is damaged or not pgchat's: {error}") from error
     sizes = processor.tokenizer.generated_size, len(processor.tokenizer.words)
@@ -88,10 +92,10 @@ def _fingerprinted(values: Mapping[str, Any], always: str, defaults: Mapping[str
     return {name: values[name] for name in always.split()} | changed | {"format_version": 1}
 
 
-def _check_files(source: str, revision: str | None) -> None:
-    """Where a file of settings is missing or unreadable, transformers would go on with its defaults."""
+def _check_files(source: str, hub_options: Mapping[str, Any]) -> None:
+    """Refuse a missing or unreadable settings file, which transformers would replace with defaults."""
     for name in (*_JSON_FILES, *PGChatTokenizer.vocab_files_names.values()):
-        path = cached_file(source, name, revision=revision, _raise_exceptions_for_missing_entries=False)
+        path = cached_file(source, name, _raise_exceptions_for_missing_entries=False, **hub_options)
         if path is None:
             raise FileNotFoundError(f"{source} is not a whole checkpoint: it has no {name}")
         if name in _JSON_FILES:
@@ -99,18 +103,18 @@ def _check_files(source: str, revision: str | None) -> None:
                 json.loads(Path(path).read_bytes())
 
 
-def _load_model(source: str, revision: str | None, dtype: Any) -> PGChatModel:
-    """transformers would print a table of the weights that do not fit, and start those afresh."""
+def _load_model(source: str, hub_options: Mapping[str, Any], dtype: Any) -> PGChatModel:
+    """Refuse weights that do not match the config, which transformers would reinitialise."""
     verbosity = logging.get_verbosity()
     logging.set_verbosity_error()
     try:
         model, report = PGChatModel.from_pretrained(
             source,
-            revision=revision,
             dtype=dtype,
             use_safetensors=True,
             output_loading_info=True,
             ignore_mismatched_sizes=True,
+            **hub_options,
         )
     finally:
         logging.set_verbosity(verbosity)

@@ -13,12 +13,13 @@ from torch import Tensor
 
 from ..configuration_pgchat import IGNORED_LABEL
 from ..processing_pgchat import PGChatProcessor
+from .signals import shield_worker, starting_workers
 
 Batch = dict[str, Tensor]
 
 # Sorting this many batches' worth at a time removes most padding and keeps the batches well mixed.
 _BATCHES_PER_POOL = 20
-_MOST_WORKERS = 8
+_MAX_WORKERS = 8
 
 
 def steps_per_epoch(samples: int, batch_size: int) -> int:
@@ -32,11 +33,11 @@ def sorted_batches(rows: np.ndarray, lengths: np.ndarray, batch_size: int) -> li
 
 def epoch_batches(lengths: np.ndarray, batch_size: int, seed: int, epoch: int) -> list[np.ndarray]:
     """Every row once, in shuffled batches of similar lengths."""
-    random = np.random.default_rng([seed, epoch])
+    rng = np.random.default_rng([seed, epoch])
     pool_size = batch_size * _BATCHES_PER_POOL
-    pools = np.split(random.permutation(len(lengths)), range(pool_size, len(lengths), pool_size))
+    pools = np.split(rng.permutation(len(lengths)), range(pool_size, len(lengths), pool_size))
     batches = [batch for pool in pools for batch in sorted_batches(pool, lengths, batch_size)]
-    return [batches[number] for number in random.permutation(len(batches))]
+    return [batches[index] for index in rng.permutation(len(batches))]
 
 
 def training_batches(lengths: np.ndarray, batch_size: int, seed: int, steps: range) -> Iterator[np.ndarray]:
@@ -59,10 +60,12 @@ class Shares(torch.utils.data.Dataset[list[Batch]]):
         own = np.asarray(rows)[self.process :: self.processes]
         return [self._encode(part.tolist()) for part in np.array_split(own, self.passes)]
 
-    def loader(self, batches: Iterable[np.ndarray], workers: int) -> Iterable[list[Batch]]:
-        return torch.utils.data.DataLoader(
-            self, batch_size=None, sampler=batches, num_workers=workers, worker_init_fn=_leave_process_group
+    def loader(self, batches: Iterable[np.ndarray], workers: int) -> Iterator[list[Batch]]:
+        loader = torch.utils.data.DataLoader(
+            self, batch_size=None, sampler=batches, num_workers=workers, worker_init_fn=shield_worker
         )
+        with starting_workers():
+            return iter(loader)
 
     def _encode(self, rows: Sequence[int]) -> Batch:
         # Every process must join every backward pass, so an empty share is one row with nothing to score.
@@ -73,17 +76,11 @@ class Shares(torch.utils.data.Dataset[list[Batch]]):
 
 
 def default_workers(device: torch.device) -> int:
-    """Encoding a batch takes a small part of a CPU's update, and several times a GPU's."""
+    """Only a GPU needs workers: its update takes less time than encoding the batch."""
     if device.type != "cuda":
         return 0
     cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-    return max(0, min(_MOST_WORKERS, cores // torch.cuda.device_count() - 1))
-
-
-def _leave_process_group(worker: int) -> None:
-    """A signal to the whole group would kill the worker, and with it the run before that has saved."""
-    if hasattr(os, "setpgrp"):
-        os.setpgrp()
+    return max(0, min(_MAX_WORKERS, cores // torch.cuda.device_count() - 1))
 
 
 def count_targets(batch: Batch) -> int:

@@ -42,7 +42,7 @@ class Progress:
 def save_best(folder: Path, model: PGChatModel, processor: PGChatProcessor, dtype: str) -> None:
     weights = {name: value.to(getattr(torch, dtype)) for name, value in model.state_dict().items()}
     _refuse_divergence(weights.values(), f"the weights are not finite in {dtype}")
-    # The weights go last: a folder that has them has everything.
+    # The weights are moved in last, so a folder that has them is complete.
     with replace_files(folder, last=SAFE_WEIGHTS_NAME) as scratch:
         GroundedChatPipeline(model, processor=processor, device=model.device).save_pretrained(
             scratch, state_dict=weights

@@ -23,7 +23,7 @@ Replies = list[list[str]]
 # A fitted threshold rejects this share of plain beam's first choices on samples that the model has not seen.
 _REJECTED_SHARE = 0.9
 _FOLDS = 5
-# Words are lower-cased, so no reply can spell it.
+# Real words are lower-cased, so this placeholder cannot collide with one.
 _WITHHELD = "<WITHHELD>"
 
 
@@ -62,9 +62,9 @@ def plain_beam_replies(
 
 
 def _without_rare_words(words: Sequence[str], processor: PGChatProcessor) -> list[str]:
-    """Replies copy from the samples, and the filter is to reveal no word that the checkpoint does not.
+    """Mask words that the checkpoint lacks, so that the filter cannot leak them from the samples.
 
-    A mark takes the word's place, since dropping it would count its neighbours as a bigram.
+    Dropping such a word instead would count its neighbours as a bigram.
     """
     known = processor.tokenizer.ids, processor.idf.sentences_with_word
     return [

@@ -12,7 +12,7 @@ Ngram = tuple[str, ...]
 
 ORDER = 3
 START, END, UNKNOWN = "<s>", "</s>", "<unk>"
-# What is taken from a count of 1, of 2, and of 3 or more, when the corpus cannot tell.
+# Discounts for counts of 1, 2, and 3 or more, used when the corpus is too small to estimate them.
 FALLBACK_DISCOUNTS = (0.5, 1.0, 1.5)
 
 _RESERVED = {START, END, UNKNOWN, "<UNK>"}
@@ -43,7 +43,7 @@ def _count_ngrams(sentences: Iterable[Sequence[str]]) -> list[Counter[Ngram]]:
 
 def _estimate(occurrences: list[Counter[Ngram]]) -> tuple[dict[Ngram, float], dict[Ngram, float]]:
     """The probability of each n-gram's last word, and the weight each context gives the order below."""
-    uniform = 1 / (len(occurrences[0]) + 1)  # The one more is the unknown word.
+    uniform = 1 / (len(occurrences[0]) + 1)  # The extra one is the unknown word.
     probabilities: dict[Ngram, float] = {}
     backoffs: dict[Ngram, float] = defaultdict(float)
     miscounted = _miscounted_by_lmplz(occurrences)

@@ -2,7 +2,6 @@
 
 import math
 import shutil
-import signal
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -18,7 +17,7 @@ from transformers.utils import PROCESSOR_NAME
 
 from ..data_scripts.preparation.builder import TRAIN, VALIDATION
 from ..data_scripts.preparation.prepared import PreparedData
-from ..files.writing import refuse_to_overwrite, remove_unsaved, replace_files, staged
+from ..files.writing import refuse_to_overwrite, replace_files, staged, writing
 from ..inference.loading import fingerprint
 from ..processing_pgchat import PGChatProcessor
 from ..recipes.recipe import RECIPE_NAME, DataSettings, Recipe
@@ -27,6 +26,7 @@ from .checkpoints import STATE_NAME, Progress, load_state, read_progress, save_b
 from .identity import check_same_run, run_identity
 from .refitting import fit_final_filter, with_filter_decided
 from .schedule import make_schedule
+from .signals import recording_interrupts
 from .starting_point import starting_point
 from .steps import diverged, total_over_processes, update, validation_perplexity
 
@@ -79,16 +79,15 @@ class Run:
         accelerator.wait_for_everyone()
         self._save_state()
         if accelerator.is_main_process:
-            remove_unsaved(out)
             shutil.rmtree(out / ".cache", ignore_errors=True)  # a kill may have left it half built
             with staged(out / RECIPE_NAME) as file:
                 recipe.replace(data=prepared).save(file)
         asked = settings.loader_workers
         self.workers = default_workers(accelerator.device) if asked < 0 else asked
-        place = (accelerator.process_index, accelerator.num_processes, settings.accumulation_steps)
-        with accelerator.main_process_first():
+        sharding = (accelerator.process_index, accelerator.num_processes, settings.accumulation_steps)
+        with accelerator.main_process_first(), writing(out):
             self.training, self.validation = (
-                Shares(data.split(split, out / ".cache"), self.processor, *place)
+                Shares(data.split(split, out / ".cache"), self.processor, *sharding)
                 for split in (TRAIN, VALIDATION)
             )
         self.epoch_steps = steps_per_epoch(len(self.training.lengths), settings.batch_size)
@@ -110,16 +109,17 @@ class Run:
 
     def train(self) -> dict[str, Any]:
         """Train to the end and return a summary. Ctrl-C and SIGTERM save, then raise KeyboardInterrupt."""
-        self.accelerator.init_trackers("logs")
         try:
-            with _noting_interrupts() as interrupts, repeatable(self.accelerator.device):
+            with writing(self.out), recording_interrupts() as interrupts, repeatable(self.accelerator.device):
+                self.accelerator.init_trackers("logs")
                 stopped = self._take_steps(interrupts)
             self.accelerator.wait_for_everyone()
         finally:
             if self.accelerator.is_main_process:
                 shutil.rmtree(self.out / ".cache", ignore_errors=True)
         is_main_process, device = self.accelerator.is_main_process, str(self.accelerator.device)
-        self.accelerator.end_training()
+        with writing(self.out):
+            self.accelerator.end_training()
         if stopped:
             raise KeyboardInterrupt
         if self.recipe.training.fit_filter == "always" and is_main_process:
@@ -196,7 +196,7 @@ class Run:
 
 @contextmanager
 def repeatable(device: torch.device) -> Iterator[None]:
-    """By default a GPU adds in any order, and a resumed run would drift from an unbroken one."""
+    """Use deterministic GPU kernels, without which a resumed run drifts from an uninterrupted one."""
     previous = torch.get_deterministic_debug_mode()
     if device.type == "cuda" and not previous:
         torch.set_deterministic_debug_mode("warn")
@@ -204,17 +204,3 @@ def repeatable(device: torch.device) -> Iterator[None]:
         yield
     finally:
         torch.set_deterministic_debug_mode(previous)
-
-
-@contextmanager
-def _noting_interrupts() -> Iterator[list[int]]:
-    received: list[int] = []
-    numbers = (signal.SIGINT, signal.SIGTERM)
-    previous = {
-        number: signal.signal(number, lambda number, _: received.append(number)) for number in numbers
-    }
-    try:
-        yield received
-    finally:
-        for number, handler in previous.items():
-            signal.signal(number, handler)

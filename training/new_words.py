@@ -16,26 +16,28 @@ from ..text.words import split_words
 from ..tokenization_pgchat import SPECIAL_TOKENS, PGChatTokenizer
 
 # A generated name or number can be said where no source supports it, so it must be this common in replies.
-_LEAST_SHARE_OF_REPLIES = 0.02
-_LEAST_REPLIES = 20
+_MIN_SHARE_OF_REPLIES = 0.02
+_MIN_REPLIES = 20
 # People who chat often write names in lower case, so a minority of capitals is enough to mark one.
-_LEAST_SHARE_OF_CAPITALS = 0.25
+_MIN_SHARE_OF_CAPITALS = 0.25
 _WORD_INSIDE_SENTENCE = re.compile(r"(?<=[\w,;] )[\"'“‘(]?(\w+)")
-# The mean cosine of a word's two vectors. Rounding leaves it near 1, and unrelated tables near 0.
-_LEAST_AGREEMENT = 0.9
+# Mean cosine between two tables' vectors for the same words: near 1 for one source, near 0 for two.
+_MIN_MEAN_COSINE = 0.9
 
 
 def with_new_words(
     model: PGChatModel, tokenizer: PGChatTokenizer, data: PreparedData
 ) -> tuple[PGChatModel, PGChatTokenizer]:
     """Generated words keep their ids. The new ones follow them, and then come the copy-only words."""
-    theirs, size = data.processor().tokenizer, tokenizer.generated_size
+    data_tokenizer, size = data.processor().tokenizer, tokenizer.generated_size
     missing = [
-        word for word in theirs.words[: theirs.generated_size] if tokenizer.ids.get(word, size) >= size
+        word
+        for word in data_tokenizer.words[: data_tokenizer.generated_size]
+        if tokenizer.ids.get(word, size) >= size
     ]
     rows = (row for path in data.files(TRAIN) for row in read_samples(path))
     added = common_in_replies(missing, rows, data.manifest["settings"]["min_count"]) if missing else []
-    vectors = _new_vectors(model, tokenizer, data, theirs.words)
+    vectors = _new_vectors(model, tokenizer, data, data_tokenizer.words)
 
     words = list(dict.fromkeys([*tokenizer.words[:size], *added, *tokenizer.words[size:], *vectors]))
     # A word that has no vector in either table keeps the random one that the checkpoint gave it.
@@ -48,7 +50,7 @@ def with_new_words(
 
 
 def common_in_replies(words: Sequence[str], rows: Iterable[Sample], min_count: int) -> list[str]:
-    """Those of `words` that `min_count` replies hold, or many more for a name or a number."""
+    """The `words` that occur in at least `min_count` replies. Names and numbers need many more."""
     replies = 0
     replies_with, uses, capitals = Counter[str](), Counter[str](), Counter[str]()
     for row in rows:
@@ -58,12 +60,16 @@ def common_in_replies(words: Sequence[str], rows: Iterable[Sample], min_count: i
             written = _WORD_INSIDE_SENTENCE.findall(text)
             uses.update(map(str.lower, written))
             capitals.update(word.lower() for word in written if word != word.lower())
-    many = max(min_count, _LEAST_REPLIES, _LEAST_SHARE_OF_REPLIES * replies)
+    name_min_count = max(min_count, _MIN_REPLIES, _MIN_SHARE_OF_REPLIES * replies)
 
     def is_name_or_number(word: str) -> bool:
-        return any(map(str.isdigit, word)) or capitals[word] > _LEAST_SHARE_OF_CAPITALS * uses[word]
+        return any(map(str.isdigit, word)) or capitals[word] > _MIN_SHARE_OF_CAPITALS * uses[word]
 
-    return [word for word in words if replies_with[word] >= (many if is_name_or_number(word) else min_count)]
+    return [
+        word
+        for word in words
+        if replies_with[word] >= (name_min_count if is_name_or_number(word) else min_count)
+    ]
 
 
 def _new_vectors(
@@ -76,7 +82,7 @@ def _new_vectors(
     shared = [number for number, word in enumerate(words) if word in tokenizer.ids]
     own = model.embeddings.weight[[tokenizer.ids[words[number]] for number in shared]]
     same_size = own.shape[1] == vectors.shape[1]
-    if not (same_size and torch.cosine_similarity(own, vectors[shared]).mean() >= _LEAST_AGREEMENT):
+    if not (same_size and torch.cosine_similarity(own, vectors[shared]).mean() >= _MIN_MEAN_COSINE):
         raise ValueError(
             f"the word vectors in {data.folder} are not those of the --init-from model; "
             "prepare the data with the model's --vectors, or with none"

@@ -66,7 +66,7 @@ def _trained_model(recipe: Recipe, data: PreparedData, source: str) -> tuple[PGC
     for name, value in recipe.choice.given().items():
         setattr(chat.processor, name, value)
     if recipe.generation:
-        # `combine` passes over unknown names, which storing must see in order to refuse them.
+        # `combine` drops unknown names. They are added back so that storing refuses them.
         model.store_decoding_settings(
             combine(model.generation_config, **recipe.generation) | recipe.generation
         )

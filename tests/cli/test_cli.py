@@ -6,6 +6,7 @@ import sys
 
 import pytest
 from toys import copy_task, read_jsonl, write_jsonl
+from transformers.utils import logging
 
 from pgchat.cli.main import main
 
@@ -14,6 +15,16 @@ from pgchat.cli.main import main
 def chat_command(tiny_checkpoint, tmp_path):
     (tmp_path / "notes.txt").write_text("It belongs to Bob. The key is in Tavirush.")
     return ["chat", "--model", str(tiny_checkpoint), "--document", str(tmp_path / "notes.txt")]
+
+
+@pytest.fixture
+def no_library_progress_bars():
+    """`main` turns them off through a variable that is read on import, and here that came first."""
+    was_enabled = logging.is_progress_bar_enabled()
+    logging.disable_progress_bar()
+    yield
+    if was_enabled:
+        logging.enable_progress_bar()
 
 
 def test_help_imports_no_heavy_library():
@@ -143,11 +154,24 @@ def test_no_command_changes_the_bundled_model(tiny_checkpoint, train_command, tm
         ("train --data . --out out", "pgchat prepare"),
     ],
 )
+@pytest.mark.filterwarnings("error")  # pytest would keep a warning out of stderr
+@pytest.mark.usefixtures("no_library_progress_bars")
 def test_bad_input_gets_one_line_and_leaves_nothing(
-    arguments, message, tiny_checkpoint, tmp_path, monkeypatch, capsys
+    arguments, message, tiny_checkpoint, tmp_path, monkeypatch, capfd
 ):
     monkeypatch.chdir(tmp_path)
     write_jsonl(tmp_path / "bad.jsonl", [{"history": "a"}, {"turns": "b"}])
+    capfd.readouterr()
     assert main([str(tiny_checkpoint) if word == "MODEL" else word for word in arguments.split()]) == 1
-    assert message in capsys.readouterr().err.splitlines()[-1]
+    (line,) = capfd.readouterr().err.splitlines()
+    assert message in line
     assert [path.name for path in tmp_path.iterdir()] == ["bad.jsonl"]
+
+
+@pytest.mark.parametrize("position", [0, 1, 6])
+def test_a_flag_shows_the_traceback(position, tmp_path):
+    command = ["prepare", "files", "a.jsonl", "--out", str(tmp_path / "out"), "--min-count=0"]
+    assert main(command) == 1
+    command.insert(position, "--traceback")
+    with pytest.raises(ValueError, match="min_count must be at least 1"):
+        main(command)

@@ -1,9 +1,12 @@
 import json
 import os
 import shutil
+import threading
 
+import huggingface_hub
 import pytest
 import torch
+from loopback_hub import TOKEN, LoopbackHub, Repo, Requests
 from safetensors.torch import load_file
 
 from pgchat import load_pipeline
@@ -87,3 +90,39 @@ def test_a_new_setting_changes_a_fingerprint_only_if_it_is_not_the_default(folde
     assert fingerprint(chat.model, chat.processor) == before
     chat.model.config.added_later = 4
     assert fingerprint(chat.model, chat.processor) != before
+
+
+def test_hub_options_reach_every_file(folder, tiny_chat, tmp_path, monkeypatch):
+    hub, tokens, send = LoopbackHub(), [], Requests.send
+    hub.repos["owner/bot"] = Repo({}, {f"v2/{path.name}": path.read_bytes() for path in folder.glob("*.*")})
+
+    def record(request, *arguments):
+        if "/resolve/" in request.path:
+            tokens.append(request.headers.get("Authorization"))
+        send(request, *arguments)
+
+    monkeypatch.setattr(Requests, "send", record)
+    constants = huggingface_hub.constants
+    monkeypatch.setattr(constants, "ENDPOINT", hub.url)
+    template = hub.url + "/{repo_id}/resolve/{revision}/{filename}"
+    monkeypatch.setattr(constants, "HUGGINGFACE_CO_URL_TEMPLATE", template)
+    monkeypatch.setattr(constants, "HF_HUB_OFFLINE", False)
+    monkeypatch.setattr(huggingface_hub.hf_api.api, "endpoint", hub.url)
+    options = {"cache_dir": tmp_path / "cache", "subfolder": "v2", "device": "cpu"}
+    threading.Thread(target=hub.serve_forever, daemon=True).start()
+    try:
+        with pytest.raises(OSError):
+            load_pipeline("owner/bot", local_files_only=True, **options)
+        assert not tokens
+        chats = [load_pipeline("owner/bot", token=TOKEN, **options)]
+        assert set(tokens) == {f"Bearer {TOKEN}"} and any(tmp_path.glob("cache/**/v2/model.safetensors"))
+        tokens.clear()
+        chats.append(load_pipeline("owner/bot", local_files_only=True, **options))
+        assert not tokens
+    finally:
+        hub.shutdown()
+        hub.server_close()
+    chats.append(load_pipeline(tmp_path, subfolder=folder.name, device="cpu"))
+    for chat in chats:
+        assert fingerprint(chat.model, chat.processor) == fingerprint(tiny_chat.model, tiny_chat.processor)
+        assert chat.model.generation_config.num_beams == 6

@@ -1,19 +1,25 @@
 """Training under kills, signals and a full disk."""
 
+import multiprocessing
 import os
 import random
 import shutil
 import signal
+import sys
+import threading
+from multiprocessing import popen_spawn_posix
 from pathlib import Path
 
 import pytest
 import safetensors.torch
 import torch
 from forking import before_call, kill, linux_only, run_forked
+from torch.utils.tensorboard import SummaryWriter
 from toys import file_size_limit
 
 from pgchat import load_pipeline
 from pgchat.cli.main import main
+from pgchat.data_scripts.preparation.prepared import PreparedData
 from pgchat.training import loop
 
 pytestmark = linux_only
@@ -133,3 +139,59 @@ def test_resuming_overwrites_no_folder_that_is_not_a_run(train_command, unbroken
     assert main(train_command(model, *FLAGS, "--resume")) == 1 and "damaged" in capsys.readouterr().err
     (model / "state.safetensors").unlink()
     assert main(train_command(model, *FLAGS, "--resume")) == 1 and "already exists" in capsys.readouterr().err
+
+
+def test_sigterm_while_a_spawned_worker_starts_saves_first(train_command, tmp_path):
+    def prepare():
+        multiprocessing.set_start_method("spawn", force=True)
+        launch = popen_spawn_posix.util.spawnv_passfds
+
+        def launch_and_signal(path, arguments, descriptors):
+            pid = launch(path, arguments, descriptors)
+            if "--multiprocessing-fork" in arguments:
+                os.killpg(0, signal.SIGTERM)
+            return pid
+
+        popen_spawn_posix.util.spawnv_passfds = launch_and_signal
+
+    assert run_forked(train_command(tmp_path, *FLAGS, "--loader-workers", 1), prepare=prepare) == 130
+    assert loop.read_progress(tmp_path).step == 1
+
+
+def test_sigterm_to_every_process_of_a_job_saves_first(train_command, tmp_path):
+    def signal_all(pids):
+        for pid in pids:
+            os.kill(pid, signal.SIGTERM)
+
+    def from_outside():
+        pids = [*(worker.pid for worker in multiprocessing.active_children()), os.getpid()]
+        scheduler = multiprocessing.get_context("fork").Process(target=signal_all, args=[pids])
+        scheduler.start()
+        scheduler.join()
+
+    def prepare():
+        before_call(2, from_outside, (loop, "update"))
+
+    assert run_forked(train_command(tmp_path, *FLAGS, "--loader-workers", 1), prepare=prepare) == 130
+    assert loop.read_progress(tmp_path).step == 2
+
+
+@pytest.mark.parametrize(
+    "moment",
+    [(loop, "save_state"), (PreparedData, "split"), (SummaryWriter, "__init__"), (loop, "update")],
+    ids=["state", "cache", "new log", "log"],
+)
+def test_a_disk_that_fills_as_training_starts_gives_one_line(train_command, tmp_path, moment):
+    reader, writer = os.pipe()  # the size limit would also apply to a captured stderr, which is a file
+    full_disk = file_size_limit(10)
+
+    def prepare():
+        sys.stderr = os.fdopen(writer, "w", buffering=1)
+        threading.excepthook, sys.unraisablehook = threading.__excepthook__, sys.__unraisablehook__
+        before_call(1, full_disk.__enter__, moment)
+
+    assert run_forked(train_command(tmp_path, "--max-steps", 8), prepare=prepare) == 1
+    os.close(writer)
+    with os.fdopen(reader) as stderr:
+        lines = [line for line in stderr if not line.startswith("Step ")]
+    assert len(lines) == 1 and f"cannot write {tmp_path}" in lines[0], "".join(lines)
