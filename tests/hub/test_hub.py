@@ -239,7 +239,7 @@ def test_requirements_name_what_the_code_imports(desk):
     assert {f"{name}=={version(name)}" for name in ("kenlm", "nltk", "transformers")} <= set(lines)
     assert not re.search(r"pgchat|gradio|datasets|\+", " ".join(lines))
     search = (desk / "search" / "custom_generate" / "requirements.txt").read_text()
-    assert re.findall(r"(.+)>=", search) == ["torch", "transformers"]
+    assert re.findall(r"(.+)>=", search) == ["pydantic", "torch", "transformers"]
 
 
 @pytest.mark.parametrize("way", ["pushed", "pushed again", "load_pipeline"])
