@@ -3,17 +3,17 @@
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from itertools import islice, takewhile
 
-from .lines import ANSWER_LABEL, QUESTION_LABEL, Line, is_finished, split_lines, unwrap
+from .columns import aligned_rows, is_tabbed, looks_like_header
+from .lines import ANSWER_LABEL, QUESTION_LABEL, RULE, Line, is_finished, split_lines, unwrap
 
 HEADING, PARAGRAPH, ITEM, HEADER, ROW, CODE = "heading", "paragraph", "item", "header", "row", "code"
 
 _FRONT_MATTER = re.compile(r"\ufeff?---\r?\n[\w-]+:.*\n(?:(?:[\w-]+:|[ \t#-]).*\n){0,100}?---[ \r]*(?:\n|\Z)")
 _HASHES = re.compile(r"(#{1,6})(?:\s+|$)")
 _FENCE = re.compile(r"(`{3,}+)[^`]*|(~{3,}+) ?\w*")
-_RULE = re.compile(r"([-=_*~+^#])(?: ?\1){2,}+|[-+=|: ]{3,}+")
-_TABLE_RULE = re.compile(r"(?=.*\|)(?=.*-)[-+|: ]++")
-_TABS = re.compile(r"[^\t]*+\t")
+_TABLE_RULE = re.compile(r"(?=.*[|+])(?=.*[-=])[-=+|: ]++")
 _PLAIN_WORD = re.compile(r"""["'“‘(]?[^\W\d_]+(?:['’-][^\W\d_]+)*["'”’)]?[.,;:!?]?["'”’)]?""")
 
 
@@ -25,7 +25,7 @@ class Block:
     start: int
     end: int
     lines: Sequence[Line]
-    mark: str = ""  # an item's list mark, with the space after it
+    mark: str = ""  # an item's list mark with the space after it, or the pipe of a row
     level: float = 0  # a heading is above those of a greater level
 
     @property
@@ -37,10 +37,10 @@ class Block:
         return self.lines[0].after_gap
 
 
-def split_blocks(text: str) -> list[Block]:
+def split_blocks(text: str, hashes_are_code: bool = False) -> list[Block]:
     front_matter = _FRONT_MATTER.match(text)
     start = front_matter.end() if front_matter else 0
-    return _Parser([line for line in split_lines(text) if line.start >= start]).parse()
+    return _Parser([line for line in split_lines(text) if line.start >= start], hashes_are_code).parse()
 
 
 def is_prose(text: str) -> bool:
@@ -59,14 +59,17 @@ def _block(kind: str, lines: Sequence[Line], mark: str = "", level: float = 0) -
 class _Parser:
     """Each `_read` method takes the index of a line, and returns the index after what it read, or None."""
 
-    def __init__(self, lines: list[Line]) -> None:
+    def __init__(self, lines: list[Line], hashes_are_code: bool) -> None:
+        self.hashes_are_code = hashes_are_code
         self.lines = lines
         self.blocks: list[Block] = []
         self.pending: list[Line] = []  # running text that is not yet grouped into blocks
         self.margin: int | None = None  # the indent of the last running text
         self.unclosed_fences: set[str] = set()
         self.marks = {line.mark.rstrip() for line in lines}
-        self.underlines = ["=", "-"] if any(_HASHES.match(line.text) for line in lines) else []
+        self.underlines = (
+            ["=", "-"] if not hashes_are_code and any(line.text[:2] == "##" for line in lines) else []
+        )
 
     def parse(self) -> list[Block]:
         index = 0
@@ -77,9 +80,11 @@ class _Parser:
                 self._read_fence(index)
                 or self._read_pipe_table(index)
                 or self._read_rule(index)
-                or self._read_indented_code(index)
-                or self._read_heading(index)
                 or self._read_columns(index)
+                or self._read_indented_code(index)
+                or self._read_comment(index)
+                or self._read_heading(index)
+                or self._read_tabbed_rows(index)
             )
             if after is None:
                 self.pending.append(self.lines[index])
@@ -135,15 +140,16 @@ class _Parser:
                 closing = self.lines[last].text
                 if closing.startswith(fence) and not closing.strip(fence[0]):
                     self._flush()
-                    if last > index + 1:
-                        self._add(_block(CODE, self.lines[index + 1 : last]))
+                    first = index if line.mark[1:].strip() else index + 1  # keeps an item's number
+                    if first < last:
+                        self._add(_block(CODE, self.lines[first:last]))
                     return last + 1
         self.unclosed_fences.add(fence)
         return index + 1 if fence == line.text and not self.pending else None
 
     def _read_pipe_table(self, index: int) -> int | None:
         line = self.lines[index]
-        if "|" not in line.text or _RULE.fullmatch(line.text):
+        if "|" not in line.text or RULE.fullmatch(line.text):
             return None
         has_header = bool(_TABLE_RULE.fullmatch(self._line_below(index)))
         if not has_header and not (line.text[0] == "|" and line.text.count("|") > 1):
@@ -151,15 +157,15 @@ class _Parser:
         for row in self._run(index):
             if "|" not in row.text:
                 break
-            if not _RULE.fullmatch(row.text):
-                self._add(_block(HEADER if has_header and row is line else ROW, [row]))
+            if not RULE.fullmatch(row.text):
+                self._add(_block(HEADER if has_header and row is line else ROW, [row], "|"))
             index += 1
         return index
 
     def _read_rule(self, index: int) -> int | None:
         """A rule underlines the short text above it, or else just separates."""
         rule = self.lines[index].text
-        if not _RULE.fullmatch(rule):
+        if not RULE.fullmatch(rule):
             return None
         title = unwrap(self.pending)[-1] if self.pending and len(set(rule)) == 1 else []
         if title and len(title) <= 3 and _is_underlined(title, rule):
@@ -174,6 +180,13 @@ class _Parser:
             self.margin = None
         self._flush()
         return index + 1
+
+    def _read_comment(self, index: int) -> int | None:
+        if not self.hashes_are_code or not _HASHES.match(self.lines[index].text):
+            return None
+        lines = list(self._run(index))
+        self._add(_block(CODE, lines))
+        return index + len(lines)
 
     def _read_heading(self, index: int) -> int | None:
         line = self.lines[index]
@@ -210,25 +223,36 @@ class _Parser:
     def _is_text(self, index: int, indent: int) -> bool:
         """Whether indented lines are a quotation, a list, a centred title or a paragraph's first line."""
         line = self.lines[index]
-        lines = [later for later, _ in zip(self._run(index), range(4), strict=False)]
+        lines = list(islice(self._run(index), 4))
         if line.mark or QUESTION_LABEL.match(line.text) or ANSWER_LABEL.match(line.text):
             return True
-        if len(lines) > 1 and _RULE.fullmatch(lines[1].text):
+        if len(lines) > 1 and RULE.fullmatch(lines[1].text):
             return True
         inside = " ".join(later.text for later in lines if later.indent >= indent)
         is_title = all(word[0].isupper() and word.isalpha() for word in inside.split() if len(word) > 3)
         return is_prose(inside) or (is_title and line.text[:2].isalpha() and line.text[0].isupper())
 
     def _read_columns(self, index: int) -> int | None:
-        line = self.lines[index]
-        label = QUESTION_LABEL.match(line.text) or ANSWER_LABEL.match(line.text)
-        if label or not _TABS.match(line.text, len(line.mark)):
+        rows, count = aligned_rows(self._run(index))
+        if not rows:
             return None
-        self._add(_block(ROW, [line]))
-        return index + 1
+        self._add_table(rows, bool(RULE.fullmatch(self._line_below(index))) or looks_like_header(rows))
+        return index + count
+
+    def _read_tabbed_rows(self, index: int) -> int | None:
+        rows = [[line] for line in takewhile(is_tabbed, self._run(index))]
+        if not rows:
+            return None
+        self._add_table(rows, looks_like_header(rows))
+        return index + len(rows)
+
+    def _add_table(self, rows: list[list[Line]], has_header: bool) -> None:
+        self._add(_block(HEADER if has_header else ROW, rows[0]), *(_block(ROW, row) for row in rows[1:]))
 
 
 def _is_underlined(title: Sequence[Line], rule: str) -> bool:
+    if rule[0] == "*" and len(title) > 1:  # the bottom of a box
+        return False
     fits = abs(max(len(line.text) for line in title) - len(rule)) <= 3 or len(title[-1].text) == len(rule)
     is_title = len(title) == 1 and len(title[0].text) <= 100 and not title[0].text.endswith((".", ",", ";"))
     return fits or (is_title and not title[0].mark.startswith(("-", "*", "+")))

@@ -13,7 +13,8 @@ _MAX_TITLE_LENGTH, _MAX_TITLE_WORDS = 100, 16
 _MAX_QUESTION_LENGTH = 200
 _BOLD = re.compile(r"(\*\*|__)([^*_\s](?:[^*_]*[^*_\s])?)\1")
 _SECTION_NUMBER = re.compile(r"(?:\d{1,2}(?:\.\d{1,2})*|[IVX]+)(?=[.)]?\s)")
-_NOT_IN_TITLE = re.compile(r"[=|{}<>@$€£%\t]|://|\d:\d\d|\d ?[ap]m\b")
+_CHAPTER = re.compile(r"^(?:Chapter|Part|Section|Article|Appendix|Step)\s\w{1,4}[.:]\s+")
+_NOT_IN_TITLE = re.compile(r"[©=|{}<>@$€£%\t]|\s{3}|://|\d:\d\d|\d ?[ap]m\b")
 
 
 def find_headings(text: str, blocks: Sequence[Block]) -> None:
@@ -27,7 +28,8 @@ def find_headings(text: str, blocks: Sequence[Block]) -> None:
         if block.kind in (PARAGRAPH, ITEM) and block.end - block.start <= 3 * _MAX_QUESTION_LENGTH:
             bold = _BOLD.fullmatch(text, block.start, block.end)
             if _is_question(text, blocks, index):
-                _promote(block, _QUESTION)
+                is_section = "1.1" in _style(block) and not is_marked
+                _promote(block, _level("", block.mark, 0) if is_section else _QUESTION)
             elif (
                 bold
                 and not is_finished(bold[2])
@@ -39,14 +41,22 @@ def find_headings(text: str, blocks: Sequence[Block]) -> None:
                 block.start, block.end = bold.span(2)
     if not is_marked:
         _find_titles(text, blocks)
+        _complete_series(blocks)
 
 
 def _promote(block: Block, level: float) -> None:
     block.kind, block.level = HEADING, level
+    if len(block.mark.strip()) == 1:  # a bullet is no part of the heading, as a number is
+        block.start += len(block.mark)
 
 
-def _asks(text: str, block: Block) -> bool:
+def _asks(block: Block) -> bool:
     return is_question(block.lines[-1].text)
+
+
+def _is_asked(block: Block) -> bool:
+    """Whether the block is a FAQ's question, so that the next one is its answer."""
+    return block.level == _QUESTION or (block.kind == HEADING and bool(block.mark) and _asks(block))
 
 
 def _is_question(text: str, blocks: Sequence[Block], index: int) -> bool:
@@ -54,26 +64,49 @@ def _is_question(text: str, blocks: Sequence[Block], index: int) -> bool:
     if following.kind == HEADING or QUESTION_LABEL.match(text, following.start):
         return False
     if QUESTION_LABEL.match(text, block.start):
-        return _asks(text, block) or not block.mark or bool(ANSWER_LABEL.match(text, following.start))
-    if not _asks(text, block) or block.end - block.start > _MAX_QUESTION_LENGTH:
+        return _asks(block) or not block.mark or bool(ANSWER_LABEL.match(text, following.start))
+    if not _asks(block) or block.end - block.start > _MAX_QUESTION_LENGTH:
         return False
     previous = blocks[index - 1] if index else None
-    if ANSWER_LABEL.match(text, block.start) or (previous and previous.level == _QUESTION):
+    if ANSWER_LABEL.match(text, block.start) or (previous and _is_asked(previous)):
         return False
-    if (
-        following.kind in (PARAGRAPH, ITEM)
-        and _asks(text, following)
-        and following.end - following.start < 200
-    ):
+    if following.kind in (PARAGRAPH, ITEM) and _asks(following) and following.end - following.start < 200:
         return False
     if block.kind == ITEM:
-        is_answered = following.indent > block.indent or (following.kind != ITEM and block.mark[0].isdigit())
-        in_list = previous and previous.kind == ITEM and previous.indent <= block.indent
         is_introduced = previous and text[previous.end - 1] == ":"
-        return is_answered and following.kind != ITEM and not in_list and not is_introduced
+        return _stands_apart(blocks, index) and not is_introduced
     if previous and previous.kind == ITEM and block.indent > previous.indent:
         return False
     return len(list(sentence_spans(text, block.start, block.end))) <= 2
+
+
+def _style(item: Block) -> str:
+    return re.sub(r"\d+", "1", item.mark.strip())
+
+
+def _stands_apart(blocks: Sequence[Block], index: int) -> bool:
+    """Whether the item is next to no other of its list, and has text of its own below it."""
+    item, following = blocks[index], blocks[index + 1]
+    if following.kind == HEADING or (following.kind == ITEM and _style(following) == _style(item)):
+        return False
+    previous = blocks[index - 1] if index else None
+    if "1.1" in _style(item) or not previous or previous.kind != ITEM:
+        return "1.1" in _style(item) or following.kind != ITEM or item.after_gap
+    return item.after_gap and (_style(previous) != _style(item) or previous.indent > item.indent + 1)
+
+
+def _complete_series(blocks: Sequence[Block]) -> None:
+    """A FAQ's entry need not be a question: after "3. Is it free?", "4. It crashes." is a heading too."""
+    last: dict[str, Block] = {}
+    for index, block in enumerate(blocks[:-1]):
+        model = last.get(_style(block)) if block.kind == ITEM else None
+        if model and block.after_gap and block.end - block.start <= _MAX_QUESTION_LENGTH:
+            numbers = [[*map(int, re.findall(r"\d+", item.mark))][-1:] for item in (model, block)]
+            is_next = [number + 1 for number in numbers[0]] == numbers[1]
+            if is_next and abs(block.indent - model.indent) <= 1 and _stands_apart(blocks, index):
+                _promote(block, model.level)
+        if block.kind == HEADING and block.mark:
+            last[_style(block)] = block
 
 
 def _is_title(text: str, block: Block) -> bool:
@@ -86,6 +119,7 @@ def _is_title(text: str, block: Block) -> bool:
         return False
     if title.isupper() and len(title.split()) <= 6:
         return not title.endswith((",", "!"))
+    title = _CHAPTER.sub("", title)
     is_one_phrase = len(list(sentence_spans(title, 0, len(title)))) == 1
     return is_one_phrase and not (is_finished(title) or goes_on(title))
 
@@ -97,12 +131,15 @@ def _may_be_title(text: str, blocks: Sequence[Block], index: int) -> bool:
     previous, following = blocks[index - 1] if index else None, blocks[index + 1]
     if previous:
         ending = text[max(previous.start, previous.end - 8) : previous.end]
-        is_expected = previous.level == _QUESTION or (ending.endswith(":") and not ending.isupper())
-        is_inside_item = previous.kind == ITEM and block.indent > previous.indent
+        is_expected = _is_asked(previous) or (ending.endswith(":") and not ending.isupper())
+        is_inside_item = (
+            previous.kind == ITEM and block.indent > previous.indent and "1.1" not in _style(block)
+        )
         if is_expected or is_inside_item or not (block.after_gap or is_finished(ending)):
             return False
     if block.kind == PARAGRAPH:
-        is_field = FIELD.match(text, block.start, block.end) and not text[block.start : block.end].istitle()
+        title = text[block.start : block.end]
+        is_field = FIELD.match(title) and not _CHAPTER.match(title)
         return not (previous and is_field) and not ANSWER_LABEL.match(text, block.start)
     number = _SECTION_NUMBER.match(block.mark)
     if not number or not block.after_gap or (following.kind == ITEM and not following.after_gap):
@@ -158,4 +195,6 @@ def _opens_document(text: str, blocks: Sequence[Block], body: int) -> bool:
 def _level(title: str, mark: str, depth: int) -> float:
     if number := _SECTION_NUMBER.match(mark):
         return _NUMBERED + number[0].count(".")
+    if _CHAPTER.match(title) and not title.startswith("Step"):
+        return _NUMBERED
     return (_CAPITALS if title.isupper() else _SHORT_LINE) + depth

@@ -20,6 +20,7 @@ _MARK = re.compile(
 )
 QUESTION_LABEL = re.compile(r"\**(?:Q(?:uestion)? ?\d{0,3}[:.)])\**\s+", re.IGNORECASE)
 ANSWER_LABEL = re.compile(r"\**(?:A(?:nswer)? ?\d{0,3}[:.)])\**(?:\s+|$)")
+RULE = re.compile(r"([-=_*~+^#─═━])(?: {0,9}\1){2,}+|[-+=|: ]{3,}+")
 FIELD = re.compile(r"[^\W\d][\w-]*(?: [\w-]+){0,2}:\s+\S")
 _FINISHED = re.compile(r"""[.!?:。！？]["'”’)\]*_]*$""")
 _GOES_ON = re.compile(
@@ -28,6 +29,8 @@ _GOES_ON = re.compile(
 # Text is seldom wrapped wider or narrower than this.
 _WIDEST_WRAP = 100
 _NARROWEST_WRAP = 28
+# Shorter lines with no stop among them are entries or commands.
+_NARROWEST_WITHOUT_STOPS = 40
 # In proportional type, full lines differ in their number of letters.
 _FULL_SHARE = 0.75
 
@@ -50,6 +53,9 @@ def split_lines(text: str) -> list[Line]:
     lines, after_gap, after_page = [], True, False
     for match in _LINE.finditer(text):
         margin, content = match["margin"], match["text"].rstrip()
+        start = match.start("text")
+        if content.endswith(" *") and content.startswith("* ") and not RULE.fullmatch(content):  # in a box
+            start, content = start + len(content) - len(content[1:].lstrip()), content[1:-1].strip()
         if not content:
             after_page |= "\f" in margin
             after_gap |= "\f" not in margin
@@ -58,7 +64,7 @@ def split_lines(text: str) -> list[Line]:
         after_gap |= after_page and not (content[0].islower() or content[0] == "|")
         indent = len(margin.rpartition("\f")[2].rpartition(">")[2].lstrip("\ufeff").expandtabs())
         mark = _MARK.match(content)
-        lines.append(Line(match.start("text"), content, indent, after_gap, mark[0] if mark else ""))
+        lines.append(Line(start, content, indent, after_gap, mark[0] if mark else ""))
         after_gap = after_page = False
     return lines
 
@@ -113,6 +119,8 @@ class _Wrapping:
             return self._closes_paragraph(index, first)
         if first.mark and following.indent > first.indent:
             return False
+        if " " not in line.text and " " not in following.text and not is_finished(following.text):
+            return True  # links or file names
         if following.text[0].islower():
             is_entry = not self.has_sentences or bool(FIELD.match(line.text) and not is_full)
             return self.is_ragged and is_entry
@@ -144,7 +152,9 @@ def _full_lines(lines: Sequence[Line]) -> list[bool]:
     lengths = [len(line.text) for line in lines if " " in line.text]
     longest = max(lengths, default=0)
     is_wide = sum(_FULL_SHARE * longest <= length <= 2 * _WIDEST_WRAP for length in lengths) > 1
-    width = max(_NARROWEST_WRAP, longest if is_wide else min(longest, _WIDEST_WRAP))
+    has_stops = any(is_finished(line.text) for line in lines)
+    narrowest = _NARROWEST_WRAP if has_stops else _NARROWEST_WITHOUT_STOPS
+    width = max(narrowest, longest if is_wide else min(longest, _WIDEST_WRAP))
     return [
         len(line.text) + 1 + len(following.text.split(maxsplit=1)[0]) >= _FULL_SHARE * width
         and (len(line.text) <= 2 * _WIDEST_WRAP)

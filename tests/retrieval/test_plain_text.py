@@ -1,0 +1,147 @@
+import random
+import re
+import textwrap
+
+import pytest
+
+from pgchat.retrieval.documents.plain_text import plain_text
+
+MANUAL = """\
+The Hut
+=======
+
+Contents
+
+  1. Rules ........ 1
+  2. Prices ....... 2
+
+1. Rules
+
+The hut stands on a ridge above the lake, and is a well-
+known stop for us.  Some things are never done in
+it:
+
+  * fires of any kind, whether in the hut or anywhere on
+    the ridge
+      (a) stoves
+      (b) candles
+  * drones
+\f
+2. Prices
+
+  Guest     Price
+  -----     -----
+  Adult     $5
+  Child     $2
+
+Book from a shell:
+
+    book --nights 1
+      --guests 2
+
+OPENING HOURS
+
+Monday     closed
+Tuesday    9 to 5
+"""
+MARKDOWN = """\
+# The Hut
+
+## 1. Rules
+
+The hut stands on a ridge above the lake, and is a well-known stop for us. Some things are never done in it:
+
+- fires of any kind, whether in the hut or anywhere on the ridge
+  (a) stoves
+  (b) candles
+- drones
+
+\f## 2. Prices
+
+| Guest | Price |
+| --- | --- |
+| Adult | $5 |
+| Child | $2 |
+
+Book from a shell:
+
+```
+book --nights 1
+  --guests 2
+```
+
+### OPENING HOURS
+
+|  |  |
+| --- | --- |
+| Monday | closed |
+| Tuesday | 9 to 5 |"""
+
+
+def test_a_manual_s_layout_becomes_markdown():
+    assert plain_text(MANUAL) == plain_text(MANUAL.replace("\n", "\r\n")) == MARKDOWN
+
+
+@pytest.mark.parametrize(
+    ("text", "markdown"),
+    [
+        ("", ""),
+        (
+            "1. Is it free?\n\n   Yes.\n\n2. It crashes.\n\n   Restart it.",
+            "# 1. Is it free?\n\nYes.\n\n# 2. It crashes.\n\nRestart it.",
+        ),
+        ("* Is it free?\n\nYes.", "# Is it free?\n\nYes."),
+        ("Install it as root.\n\n# make install", "Install it as root.\n\n```\n# make install\n```"),
+        (
+            "The keeper of the light lives in the\n\ftower all year.",
+            "The keeper of the light lives in the\ftower all year.",
+        ),
+        (
+            "The manual is long, and it is the only man-\nual that we have.",
+            "The manual is long, and it is the only manual that we have.",
+        ),
+        ("Key\tMeaning\na|b\teither", "| Key | Meaning |\n| --- | --- |\n| a\\|b | either |"),
+        ("**********\n* Mind the *\n* gap.     *\n**********", "Mind the gap."),
+    ],
+)
+def test_layouts(text, markdown):
+    assert plain_text(text) == markdown
+
+
+def letters(text):
+    return re.findall(r"[\w\f]", text)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "Pets are ok.\n\n- Dogs\n- Cats\n- Birds\n\nDogs\n\nOn leads.\n\nCats\n\nIn bags.\n\nBirds\n\nCaged.",
+        "Is there wifi?\nYes\n\nIs there a bar?\nNo\n\nIs there a pool?\nNo\n\n" * 2,
+        "Do this:\n\n1. Wash\n2. Dry\n3. Fold\n\n1. Wash\n\nHot.\n\n2. Dry\n\nIn air.\n\n3. Fold\n\nTwice.",
+        "Contents\n\n- One tent\n- Ten pegs\n- A mallet\n\nPitch it on level ground.",
+    ],
+)
+def test_text_that_only_resembles_a_table_of_contents_is_kept(text):
+    assert letters(plain_text(text)) == letters(text)
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_wrapped_paragraphs_come_back_whole(seed):
+    rng = random.Random(seed)
+    words = "the Tower Dr. Lee stood, (or 12%) on 1874 a reef. Ships pass it".split()
+    for _ in range(100):
+        paragraphs = [f"It {' '.join(rng.choices(words, k=rng.randint(20, 60)))} ends." for _ in range(3)]
+        width = rng.randint(50, 100)
+        wrapped = "\n\n".join(textwrap.fill(paragraph, width) for paragraph in paragraphs)
+        assert plain_text(wrapped) == "\n\n".join(paragraphs)
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_no_letter_or_page_is_lost(seed):
+    rng = random.Random(seed)
+    bits = "Cat ;The reef; dog;. ;?;\n;\n;\n\n;- ;1. ;1.1 ;# ;|;\t;===;```\n;  ;    ;\f;Q: ;:;**;* ; *;> ;a. "
+    for _ in range(500):
+        text = "".join(rng.choices(bits.split(";"), k=rng.randrange(25)))
+        markdown = plain_text(text)
+        assert re.findall(r"\w", markdown) == re.findall(r"\w", text)
+        assert markdown.count("\f") == text.count("\f")

@@ -1,0 +1,86 @@
+"""Tables in plain text whose columns are set apart by tabs or spaces."""
+
+import re
+from collections.abc import Iterable, Sequence
+
+from .lines import ANSWER_LABEL, QUESTION_LABEL, RULE, Line
+
+# Two spaces after a stop only separate sentences.
+_CELL = re.compile(r"\S(?:\S| (?=\S)|(?<=[.?!:,;])  (?=\S))*+")
+_CODE = re.compile(r"[{}]|;$|\s=\s|\s#|^[#$/*]|/\*|//\s|\w\(")
+_COLUMN_NAME = re.compile(
+    r"name|description|meaning|price|cost|fee|rate|value|type|option|key|command|item|day|hours|size|code",
+    re.I,
+)
+
+# A row's first line, and the lines that its last cell runs over.
+Row = list[Line]
+
+
+def cells(row: Sequence[Line]) -> list[str]:
+    first = row[0].text
+    # One tab for each column leaves room for empty cells.
+    found = [cell.strip() for cell in first.split("\t")] if "\t" in first else _CELL.findall(first)
+    found[-1] = " ".join([found[-1], *(line.text for line in row[1:])])
+    return found
+
+
+def aligned_rows(lines: Iterable[Line]) -> tuple[list[Row], int]:
+    """The table that `lines` open with, if any, and the number of lines that it takes up."""
+    rows: list[Row] = []
+    columns: list[tuple[int, int]] = []
+    count = 0
+    for line in lines:
+        if rows and RULE.fullmatch(line.text):
+            pass
+        elif rows and line.indent == columns[-1][0] and len(rows[-1]) < 10:
+            rows[-1].append(line)
+        elif (spans := _cell_spans(line)) and (not rows or _line_up(spans, columns)):
+            rows.append([line])
+            columns = spans
+        else:
+            break
+        count += 1
+    # Two lines of justified text may line up by chance.
+    is_table = len(rows) > 2 or (len(rows) == 2 and any("   " in row[0].text.expandtabs() for row in rows))
+    return (rows, count) if is_table else ([], 0)
+
+
+def is_tabbed(line: Line) -> bool:
+    return "\t" in line.text[len(line.mark) :] and not _has_label(line)
+
+
+def looks_like_header(rows: Sequence[Sequence[Line]]) -> bool:
+    """Whether the first row names the columns. In a table of labels and values, it is data like the rest."""
+    names = [name for name in cells(rows[0]) if name]
+    if len(rows) < 2 or not all(re.fullmatch(r"[^\W\d][^\d:]{0,30}", name) for name in names):
+        return False
+    is_capitals = rows[0][0].text.isupper() and not rows[1][0].text.isupper()
+    if is_capitals or _COLUMN_NAME.fullmatch(names[-1]):
+        return True
+    return len(names) > 2 and all(name[0].isupper() for name in names) and not rows[1][0].text.isalpha()
+
+
+def _has_label(line: Line) -> bool:
+    return bool(QUESTION_LABEL.match(line.text) or ANSWER_LABEL.match(line.text))
+
+
+def _cell_spans(line: Line) -> list[tuple[int, int]]:
+    """The columns that each cell covers, or nothing if the line is no row."""
+    if "  " not in line.text and "\t" not in line.text:
+        return []
+    if line.mark or _has_label(line) or _CODE.search(line.text):
+        return []
+    spans = [cell.span() for cell in _CELL.finditer((" " * line.indent + line.text).expandtabs())]
+    return spans if len(spans) > 1 else []
+
+
+def _line_up(spans: list[tuple[int, int]], above: list[tuple[int, int]]) -> bool:
+    """Whether each cell stands under one cell of the row above, and under no other."""
+    if len(spans) != len(above):
+        return False
+    pairs = list(zip(spans, above, strict=True))
+    overlap = all(start < above_end and above_start < end for (start, end), (above_start, above_end) in pairs)
+    ends = [max(cell[1], other[1]) for cell, other in pairs[:-1]]
+    starts = [min(cell[0], other[0]) for cell, other in pairs[1:]]
+    return overlap and all(end + 2 <= start for end, start in zip(ends, starts, strict=True))
