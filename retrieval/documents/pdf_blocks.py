@@ -11,6 +11,8 @@ from .pdf_lines import LIST_MARK, SECTION_NUMBER, Line, unwrapped
 
 PARAGRAPH, HEADING, ITEM, CODE, TABLE, NOTE = "paragraph", "heading", "item", "code", "table", "note"
 ENDS_SENTENCE = re.compile(r"[.!?:。！？][\"'’”)\]]*$")
+# Such a label heads one paragraph, and not the rest of the section.
+_CALLOUT = re.compile(r"(?:note|tip|hint|warning|caution|important):?", re.IGNORECASE)
 # A step down of this many usual steps starts a paragraph, as does type this many times larger or smaller.
 _PARAGRAPH_STEP = 1.17
 OTHER_SIZE = 1.12
@@ -142,14 +144,26 @@ def _continues(block: Block, placed: Placed, is_code: bool, steps: dict[float, f
         return is_near and (is_code or is_comment) and (is_next or placed.indent > block.lines[0].indent - 15)
     if line.spans[0].is_field and len(line.spans) == 1 and line.words[0].text not in "☒☐":
         return same_column and line.baseline - above.baseline < 3 * line.size
+    if len(block.lines) == 1 and _CALLOUT.fullmatch(above.text) and not (is_code or list_mark(line)):
+        is_label = (
+            same_column and line.baseline - above.baseline < 2 * line.size and above.size < 1.05 * line.size
+        )
+        if is_label:
+            above.text = above.text.rstrip(":") + ":"
+            return True
     is_open = not ENDS_SENTENCE.search(above.text)
     is_full = _is_full(last, line)
     ratio = max(above.size, line.size) / min(above.size, line.size)
     if ratio > OTHER_SIZE and not (is_next and is_open and is_full and (is_code or above.monospaced)):
         return False
-    if (same_column and not is_next) or any(span.is_field for span in above.spans + line.spans):
-        return False
     runs_on = is_open and line.text[:1].islower()
+    # A tall symbol pushes its line down.
+    is_pushed = runs_on and is_full and not is_code and line.baseline - above.baseline < 2 * line.size
+    is_pushed = is_pushed and abs(line.left - above.left) < 1 and len(line.spans) == 1 and not list_mark(line)
+    if (same_column and not (is_next or is_pushed)) or any(
+        span.is_field for span in above.spans + line.spans
+    ):
+        return False
     if above.bold != line.bold and not (is_full and (runs_on or (is_next and len(above.text) > 50))):
         return False
     shift = (line.left - above.left if same_column else placed.indent - last.indent) / line.size
@@ -180,7 +194,14 @@ def _continues(block: Block, placed: Placed, is_code: bool, steps: dict[float, f
                 or hangs
                 and is_full
             )
-        return (is_full or runs_on) and (is_open or shift < 0 or hangs or block.kind == ITEM)
+        if shift < 0 and not is_open:
+            # Only a first line is indented, unless this is the next term after a one-line explanation.
+            return (
+                is_full
+                and block.kind != ITEM
+                and (shift > -2.6 or not line.words[0].font.bold and len(line.text) > 25)
+            )
+        return (is_full or runs_on) and (is_open or hangs or block.kind == ITEM)
     if len(line.spans) > 1 and len(above.spans) > 1 and abs(line.spans[1].left - above.spans[1].left) < 1:
         return False
     is_large = line.bold and above.bold and above.right - above.left > 0.6 * (last.column.right - above.left)
@@ -194,15 +215,19 @@ def _is_tabbed(line: Line) -> bool:
 def _defines(block: Block, placed: Placed, is_code: bool, steps: dict[float, float]) -> bool:
     """Whether the line explains the term above it, such as a command's option, and so belongs with it."""
     last, line = block.lines[-1], placed.line
-    is_term = block.kind == CODE or (block.kind == PARAGRAPH and last.line.words[0].font.monospaced)
-    return (
-        is_term
-        and len(block.lines) < 4
-        and not (is_code or list_mark(line) or ENDS_SENTENCE.search(last.line.text))
-        and last.column.lines is placed.column.lines
-        and _is_next_line(last.line, line, steps)
-        and placed.indent > block.lines[0].indent + line.size
+    term = last.line
+    if is_code or list_mark(line) or len(block.lines) > 3 or last.column.lines is not placed.column.lines:
+        return False
+    if ENDS_SENTENCE.search(term.text) or not _is_next_line(term, line, steps):
+        return False
+    is_indented = placed.indent > block.lines[0].indent + line.size
+    if block.kind == CODE:
+        # The last of several terms may share its line with the explanation.
+        return is_indented or (line.words[0].font.monospaced and abs(line.left - term.left) < 1)
+    is_title = term.size > 1.05 * line.size or (
+        term.bold and (term.text[0].isupper() or term.text[0].isdigit())
     )
+    return block.kind == PARAGRAPH and is_indented and (term.words[0].font.monospaced or not is_title)
 
 
 def nest_lists(blocks: list[Block]) -> None:

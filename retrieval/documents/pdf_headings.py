@@ -1,5 +1,6 @@
 """Which of a PDF's blocks are headings, and their levels, from type size, weight, numbering and bookmarks."""
 
+import math
 import re
 import unicodedata
 from collections import defaultdict
@@ -26,7 +27,7 @@ class _Rank(NamedTuple):
             return self.bookmark_level < other.bookmark_level
         if self.number_depth and other.number_depth and self.number_depth != other.number_depth:
             return self.number_depth < other.number_depth and self.size > 0.97 * other.size
-        if abs(self.size - other.size) > 0.03 * self.size:
+        if abs(self.size - other.size) > 0.03 * other.size:
             return self.size > other.size
         is_listed = self.bookmark_level is not None or bool(self.number_depth)
         is_other_listed = other.bookmark_level is not None or bool(other.number_depth)
@@ -38,6 +39,15 @@ def with_headings(blocks: list[Block], bookmarks: list[Bookmark], body_size: flo
     for bookmark in reversed(bookmarks):
         levels[bookmark.page, _key(bookmark.title)].append(bookmark.level)
     blocks = _with_labels_joined(blocks, body_size)
+    # On a book's cover, the large lines under the title are its authors and its date.
+    cover = [block.text for block in blocks if block.page == 0]
+    has_prose = sum(map(len, cover)) > 1200 or any(len(text) > 80 and text.endswith(".") for text in cover)
+    has_cover = (
+        bool(blocks)
+        and blocks[-1].page > 8
+        and not has_prose
+        and sum(text.endswith(".") for text in cover) < 2
+    )
     above: list[_Rank] = []
     for index, block in enumerate(blocks):
         if block.kind not in (PARAGRAPH, ITEM, CODE) or len(block.lines) > 4 or len(block.text) > _MAX_LENGTH:
@@ -49,9 +59,13 @@ def with_headings(blocks: list[Block], bookmarks: list[Bookmark], body_size: flo
         is_listed = listed and (block.kind == PARAGRAPH or line.bold or line.size > 1.05 * body_size)
         if not (key and (is_listed or _looks_like_heading(block, blocks[index + 1 : index + 2], body_size))):
             continue
+        if has_cover and block.page == 0 and above:
+            continue
         number = SECTION_NUMBER.fullmatch(line.words[0].text)
         depth = number[0].rstrip(".").count(".") + 1 if number else 1 if _LABEL.match(block.text) else None
         rank = _Rank(line.size, line.bold, depth, listed.pop() if listed else None)
+        if has_cover and block.page == 0:
+            rank = _Rank(math.inf, True, None, None)
         while above and not above[-1].is_above(rank):
             above.pop()
         above.append(rank)
@@ -71,17 +85,14 @@ def _with_labels_joined(blocks: list[Block], body_size: float) -> list[Block]:
     result: list[Block] = []
     for block in blocks:
         label = result[-1] if result and block.kind == PARAGRAPH else None
-        if (
-            label
-            and block.first.size > OTHER_SIZE * body_size
-            and block.first.size >= label.first.size
-            and label.page == block.page
-            and _LABEL.fullmatch(label.text)
-        ):
-            label.first.size = block.first.size
-            result[-1] = Block(PARAGRAPH, label.lines + block.lines)
-        else:
-            result.append(block)
+        if label and label.page == block.page and block.first.size > OTHER_SIZE * body_size:
+            is_number = label.text.lower() in ("chapter", "appendix", "part") and " " not in block.text
+            if is_number or (block.first.size >= label.first.size and _LABEL.fullmatch(label.text)):
+                for placed in label.lines:
+                    placed.line.size = block.first.size
+                result[-1] = Block(PARAGRAPH, label.lines + block.lines)
+                continue
+        result.append(block)
     return result
 
 

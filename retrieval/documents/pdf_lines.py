@@ -122,8 +122,12 @@ def _main_word(words: list[Word]) -> Word:
 def page_spans(page: Page) -> list[Span]:
     spans: list[Span] = []
     base = None
-    for word in page.words:
+    for word in _with_underscores(page):
         if base and _follows(spans[-1].words, base, word):
+            last = spans[-1].words[-1]
+            if word.baseline != last.baseline and word.left - last.right < 0.12 * base.font.size:
+                # PDFium takes any step up or down for a space.
+                word = word._replace(spaced=False)
             spans[-1].words.append(word)
             base = word if word.font.size >= base.font.size else base
         else:
@@ -138,6 +142,25 @@ def page_spans(page: Page) -> list[Span]:
     return spans
 
 
+def _with_underscores(page: Page) -> list[Word]:
+    """TeX draws an underscore as a short rule in the gap between two words."""
+    dashes = sorted(
+        (rule.top, rule.left, rule.right) for rule in page.rules if 2 < rule.right - rule.left < 9
+    )
+    words = page.words[:1]
+    for word in page.words[1:]:
+        start = bisect_left(dashes, (word.baseline - 1.5,))
+        for _, left, right in dashes[start : bisect_left(dashes, (word.baseline + 1,), start)]:
+            last, space = words[-1], 0.2 * word.font.size
+            if last.baseline == word.baseline and last.right - 1.5 < left and right < word.left + 1.5:
+                words.append(
+                    word._replace(text="_", left=left, right=right, spaced=left - last.right > space)
+                )
+                word = word._replace(spaced=word.left - right > space)
+        words.append(word)
+    return words
+
+
 def _follows(words: list[Word], base: Word, word: Word) -> bool:
     last = words[-1]
     size = max(base.font.size, word.font.size)
@@ -146,6 +169,9 @@ def _follows(words: list[Word], base: Word, word: Word) -> bool:
         return False
     if len(words) == 1 and (LIST_MARK.fullmatch(last.text) or (last.text == "o" and last.font.monospaced)):
         return gap < 3.5
+    is_cell = len(words) < 6 and not last.text.endswith((".", ":", ","))
+    if word.tabbed and is_cell and not (word.font.monospaced and last.font.monospaced):
+        return False
     # Justified text stretches the space after a sentence most.
     return gap < _SPAN_GAP + 0.4 * (last.font.monospaced and word.font.monospaced or last.text.endswith("."))
 

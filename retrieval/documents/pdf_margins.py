@@ -12,6 +12,7 @@ _PAGE_NUMBER = re.compile(
     rf"[-–—|\[( ]*(?:page |p\. ?)?(\d{{1,4}}|{_ROMAN})(?: ?(?:/|of) ?\d+)?[-–—|\]) ]*", re.IGNORECASE
 )
 _NUMBER_IN_HEAD = re.compile(r"\bpage (\d{1,4})\b|^(\d{1,4}) [|•·–—-] | [|•·–—-] (\d{1,4})$", re.IGNORECASE)
+_PRINT_TIME = re.compile(r"\d+[/.-]\d+[/.-]\d+, \d+:\d\d\b")
 _LEADER = re.compile(r"(?:[.·…] ?){4,}|…{2,}")
 _ENTRY = re.compile(rf"(?:(?:[.·] ?){{3}}|…) ?(\d{{1,4}}|{_ROMAN})(?:[,–-] ?\d+)*,?$")
 _LAST_NUMBER = re.compile(rf"[ .](?:\d{{1,4}}|{_ROMAN})$")
@@ -26,6 +27,7 @@ _OUTER_MARGIN = 0.09
 # It is at least this many ems from the body, baseline to baseline.
 _MIN_GAP = 1.7
 _MAX_HEAD_LINES = 3
+_MIN_BOOK_PAGES = 20
 
 
 class _Candidate(NamedTuple):
@@ -60,6 +62,8 @@ def without_running_heads(
             r"\b[Pp]age \d+ of \d+$", candidate.line.text
         ):
             return candidate.is_outside
+        if _PRINT_TIME.match(candidate.line.text) and 0 < candidate.height < 30:
+            return True
         return candidate.is_outside and len(recurrences[_shape(candidate)]) >= enough
 
     heads = {id(candidate.line) for candidate in candidates if is_head(candidate)}
@@ -128,21 +132,7 @@ def _shape(candidate: _Candidate) -> tuple[str, int]:
 def without_contents(columns: list[list[Line]], page_count: int) -> list[list[Line]]:
     """One page's columns without entries that point to pages. A price list keeps all but its dots."""
     lines = [line for column in columns for line in column]
-    targets = {
-        index: match[1] for index, line in enumerate(lines) if (match := _ENTRY.search(line.text[-60:]))
-    }
-    is_titled = any(_CONTENTS_TITLE.fullmatch(line.text) for line in lines if len(line.text) < 60)
-    in_range = sum(not target.isdecimal() or int(target) <= page_count for target in targets.values())
-    numbers = [int(target) for target in targets.values() if target.isdecimal()]
-    is_contents = (
-        is_titled
-        or in_range >= max(3, 0.9 * len(targets))
-        and (numbers == sorted(numbers) or page_count > 20)
-    )
-    entries = list(targets) if is_contents else []
-    if not entries and page_count > 20:
-        entries = [index for index, line in enumerate(lines) if _INDEX_ENTRY.search(line.text[-60:])]
-        entries = entries if len(entries) > max(10, 0.5 * len(lines)) else []
+    entries = _entries(lines, page_count)
     dropped = set(entries)
     # Chapters' entries have no dots, and long entries wrap.
     for before, after in zip(entries, entries[1:], strict=False):
@@ -158,8 +148,34 @@ def without_contents(columns: list[list[Line]], page_count: int) -> list[list[Li
             or (step < 0 and _CONTENTS_TITLE.fullmatch(lines[index].text))
         ):
             dropped.add(index)
-    gone = {id(lines[index]) for index in dropped}
+    gone = {
+        id(line) for index, line in enumerate(lines) if index in dropped or (entries and len(line.text) == 1)
+    }
     return [[_without_leaders(line) for line in column if id(line) not in gone] for column in columns]
+
+
+def _entries(lines: list[Line], page_count: int) -> list[int]:
+    """The indices of the lines that end with a page number, if the page is one of contents or of an index."""
+    is_titled = any(_CONTENTS_TITLE.fullmatch(line.text) for line in lines if len(line.text) < 60)
+    is_book = page_count > _MIN_BOOK_PAGES
+    targets = {
+        index: match[1] for index, line in enumerate(lines) if (match := _ENTRY.search(line.text[-60:]))
+    }
+    has_dots = bool(targets)
+    if not has_dots:
+        targets = {index: line.text.split()[-1] for index, line in enumerate(lines) if _is_entry(line)}
+    numbers = [int(target) for target in targets.values() if target.isdecimal()]
+    ascend = numbers == sorted(numbers)
+    are_pages = sum(number > page_count for number in numbers) <= 0.1 * len(targets)
+    if has_dots and (is_titled + ascend + are_pages > 1 if len(targets) > 2 else is_titled and are_pages):
+        return list(targets)
+    if has_dots and is_book and are_pages and len(targets) > 0.4 * len(lines):
+        return list(targets)
+    fills_page = is_book and len(targets) == len(lines)
+    if not has_dots and len(targets) > 2 and ascend and are_pages and (is_titled or fills_page):
+        return list(targets)
+    entries = [index for index, line in enumerate(lines) if _INDEX_ENTRY.search(line.text[-60:])]
+    return entries if is_book and len(entries) > max(10, 0.5 * len(lines)) else []
 
 
 def _is_entry(line: Line) -> bool:

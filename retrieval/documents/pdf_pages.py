@@ -11,7 +11,7 @@ from bisect import bisect_left
 from collections import Counter
 from collections.abc import Iterator
 from contextlib import closing
-from itertools import groupby, pairwise
+from itertools import groupby, islice, pairwise
 from math import atan2, degrees, hypot
 from typing import Any, NamedTuple
 
@@ -33,6 +33,9 @@ _MONOSPACED = re.compile(
 _FIXED_PITCH_FLAG = 1
 _MAX_RULE_WIDTH = 3.2
 _MAX_BULLET_WIDTH = 8
+# In ems.
+_MIN_SPACE = 0.13
+_MIN_TAB = 0.3
 # A path with more segments is a picture.
 _MAX_SEGMENTS = 1000
 # A line that strikes out text runs between these heights above the baseline, in ems. An underline is lower.
@@ -46,7 +49,10 @@ class Font(NamedTuple):
 
 
 class Word(NamedTuple):
-    """A word, or the part of one that is in one font. `spaced` says that white space comes before it."""
+    """A word, or the part of one that is in one font.
+
+    `spaced` says that white space comes before it, and `tabbed` that this is more than a typed space.
+    """
 
     text: str
     left: float
@@ -54,6 +60,7 @@ class Word(NamedTuple):
     baseline: float
     font: Font
     spaced: bool = True
+    tabbed: bool = False
 
 
 class Box(NamedTuple):
@@ -122,7 +129,7 @@ def _characters(text_page: pypdfium2.PdfTextPage) -> str:
 def _read_page(page: pypdfium2.PdfPage, text_page: Any, text: str) -> Page:
     runs = list(_runs(text_page, text))
     lengths: Counter[int] = Counter()
-    for start, end, style in runs:
+    for start, end, style, _ in runs:
         lengths[style.angle] += end - start
     angle = max((0, 90, 180, 270), key=lambda angle: lengths[angle])
     turn = PdfMatrix().rotate(angle).scale(1, -1)
@@ -137,11 +144,11 @@ def _read_page(page: pypdfium2.PdfPage, text_page: Any, text: str) -> Page:
         elif short <= _MAX_RULE_WIDTH:
             rules.append(box)
     fields, strikes = _annotations(page, turn)
-    words = _words(text_page, text, [run for run in runs if run[2].angle == angle], turn, rules + strikes)
+    words = _words(text_page, text, [run for run in runs if run.style.angle == angle], turn, rules + strikes)
     # Text at a slant is a watermark or a stamp.
     sideways = "".join(
-        " " * text[start - 1 : start].isspace() + text[start:end]
-        for start, end, style in runs
+        " " * spaced + text[start:end]
+        for start, end, style, spaced in runs
         if style.angle != angle and style.angle % 90 == 0
     )
     return Page(
@@ -164,8 +171,15 @@ class _Style(NamedTuple):
     origin: tuple[float, float]
 
 
-def _runs(text_page: Any, text: str) -> Iterator[tuple[int, int, _Style]]:
-    """Each word's start, end and style. Only a word whose ends differ is looked at letter by letter."""
+class _Run(NamedTuple):
+    start: int
+    end: int
+    style: _Style
+    spaced: bool
+
+
+def _runs(text_page: Any, text: str) -> Iterator[_Run]:
+    """The words' places in `text`. Only a word whose ends differ is looked at letter by letter."""
     styles: dict[bytes, _Style] = {}
     faces: dict[bytes, tuple[bool, bool]] = {}
     matrix = raw.FS_MATRIX()
@@ -187,17 +201,27 @@ def _runs(text_page: Any, text: str) -> Iterator[tuple[int, int, _Style]]:
 
     for match in _WORD.finditer(text):
         start, end = match.span()
-        style = style_at(start)
+        style, spaced = style_at(start), True
         if end - start == 1 or style_at(end - 1) is style:
-            yield start, end, style
+            yield _Run(start, end, style, spaced)
             continue
-        for index in range(start + 1, end):
-            other = style_at(index)
-            same_line = other.origin[1 - other.angle // 90 % 2] == style.origin[1 - other.angle // 90 % 2]
-            if other.font != style.font or not same_line:
-                yield start, index, style
-                start, style = index, other
-        yield start, end, style
+        gaps = _gaps(text_page, start, end) if style.angle == 0 else [0.0] * (end - start - 1)
+        # Ghostscript makes some spaces by spreading two letters. Type that is spread throughout is one word.
+        space = max(min(gaps), 0) + _MIN_SPACE * style.font.size
+        for index, gap in enumerate(gaps, start=start + 1):
+            other, across = style_at(index), 1 - style.angle // 90 % 2
+            if other.font != style.font or other.origin[across] != style.origin[across] or gap > space:
+                yield _Run(start, index, style, spaced)
+                start, style, spaced = index, other, gap > space
+        yield _Run(start, end, style, spaced)
+
+
+def _gaps(text_page: Any, start: int, end: int) -> list[float]:
+    rect, extents = raw.FS_RECTF(), []
+    for index in range(start, end):
+        raw.FPDFText_GetLooseCharBox(text_page, index, rect)
+        extents.append((rect.left, rect.right))
+    return [after[0] - before[1] for before, after in pairwise(extents)]
 
 
 def _face(font: Any) -> tuple[bool, bool]:
@@ -209,9 +233,7 @@ def _face(font: Any) -> tuple[bool, bool]:
     return bool(_BOLD.search(name)), bool(fixed_pitch or _MONOSPACED.search(name))
 
 
-def _words(
-    text_page: Any, text: str, runs: list[tuple[int, int, _Style]], turn: PdfMatrix, rules: list[Box]
-) -> Iterator[Word]:
+def _words(text_page: Any, text: str, runs: list[_Run], turn: PdfMatrix, rules: list[Box]) -> Iterator[Word]:
     """The words, without the characters that one of `rules` runs through."""
     strikes = sorted(
         ((rule.top + rule.bottom) / 2, rule.left, rule.right)
@@ -234,7 +256,11 @@ def _words(
         return any(left < middle < right for _, left, right in lines)
 
     lowest, highest = _STRIKE_HEIGHTS
-    for start, end, (font, _, (x, y)) in runs:
+    # TeX draws no spaces, and PDFium makes them up. Other programs leave one out only at a tab or a cell's end.
+    spaces = [match.start() for match in islice(re.finditer(" ", text), 60)]
+    draws_spaces = sum(raw.FPDFText_IsGenerated(text_page, index) for index in spaces) < 0.6 * len(spaces)
+    previous = 0.0
+    for start, end, (font, _, (x, y)), spaced in runs:
         baseline = b * x + d * y + f
         first = bisect_left(strikes, (baseline - highest * font.size,))
         lines = strikes[first : bisect_left(strikes, (baseline - lowest * font.size,), first)]
@@ -245,8 +271,11 @@ def _words(
         for start, end, struck in parts:
             # A struck word keeps its room, so that it leaves no gap like that between two cells.
             shown = "" if struck else text[start:end].translate(_LINE_END_HYPHENS)
-            spaced = start == 0 or text[start - 1].isspace()
-            yield Word(shown, *extent(start, end - 1), baseline, font, spaced)
+            left, right = extent(start, end - 1)
+            gap = (left - previous) / font.size
+            tabbed = draws_spaces and gap > _MIN_TAB and raw.FPDFText_IsGenerated(text_page, start - 1) == 1
+            yield Word(shown, left, right, baseline, font, spaced, tabbed)
+            previous, spaced = right, False
 
 
 def _shapes(parent: Any, matrix: PdfMatrix, count: Any, child: Any) -> Iterator[Box]:

@@ -193,7 +193,9 @@ def _has_cells(line: Line) -> bool:
 def _is_header(row: list[str]) -> bool:
     """Terms with their definitions, and labels with their values, are aligned as well but have no header."""
     is_short = all(len(cell.split()) < 5 and not cell.endswith(":") for cell in row)
-    return (len(row) > 2 and not row[0].endswith(":")) or (is_short and not re.search(r"\.$|\d", row[-1]))
+    if len(row) > 2:
+        return not row[0].endswith(":")
+    return is_short and all(cell[:1].isupper() for cell in row) and not re.search(r"\.$|\d", row[1])
 
 
 def _is_near(above: Line, below: Line) -> bool:

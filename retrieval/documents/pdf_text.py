@@ -31,6 +31,12 @@ from .pdf_pages import Font, Page, Word, read_pages
 from .pdf_tables import with_aligned_tables, with_ruled_tables
 
 _BROKEN_WORD = re.compile(rf"(?<!\w)(\w+)([-‐\xad]){LINE_END}(\f*)(?=(\w*))")
+_PREFIXES = ("non", "self", "well")
+# Manual pages set the hyphens of options as minus signs.
+_OPTION = re.compile(r"(?<!\S)−−?[A-Za-z][\w−]*")
+# TeX draws an accent, and then its letter.
+_ACCENTS = {"´": "\u0301", "¨": "\u0308", "ˆ": "\u0302", "ˇ": "\u030c", "¸": "\u0327"}
+_ACCENTED = re.compile(r"(?<=[^\W\d])([´¨ˆ])([aeiouı])|([ˇ¸])([cs])")
 _LIGATURE = re.compile("[\ufb00-\ufb06]")
 _UNPRINTABLE = re.compile("[\0-\x08\x0b\x0e-\x1f\x7f-\x9f\xad\ufffe\uffff]")
 
@@ -121,7 +127,7 @@ def _markdown(blocks: list[Block]) -> Iterator[str]:
             goes_on = previous and previous.kind == TABLE and previous.page < block.page
             if goes_on and len(rows[0]) == len(header) and rows[0] != header and not block.first.bold:
                 rows = [header, *rows]
-            header = rows[0]
+            header = [] if _is_definition(rows[0]) else rows[0]
             parts = [(block.page, _table(rows))]
         else:
             parts = list(_code(block) if block.kind == CODE else _prose(block))
@@ -168,7 +174,17 @@ def _code(block: Block) -> Iterator[tuple[int, str]]:
         yield page, f"{fence}\n{code}\n{fence}"
 
 
+def _is_definition(row: list[str]) -> bool:
+    if len(row) != 2:
+        return False
+    words = len(row[1].split())
+    return row[0].endswith(":") != row[1].endswith(":") or words > 8 or (words > 2 and row[1].endswith("."))
+
+
 def _table(rows: list[list[str]]) -> str:
+    if _is_definition(rows[0]):
+        # As a header, the first row would be quoted with every other.
+        return "\n\n".join(": ".join(filter(None, (term.rstrip(":"), text))) for term, text in rows)
     header, *body = ([cell.replace("|", "\\|") for cell in row] for row in rows)
     return "\n".join(f"| {' | '.join(row)} |" for row in (header, ["---"] * len(header), *body))
 
@@ -176,14 +192,23 @@ def _table(rows: list[list[str]]) -> str:
 def _cleaned(text: str) -> str:
     text = text.encode("utf-16-le", "surrogatepass").decode("utf-16-le", "replace")
     text = _LIGATURE.sub(lambda match: unicodedata.normalize("NFKC", match[0]), text)
+    text = _OPTION.sub(lambda match: match[0].replace("−", "-"), text)
+    text = _ACCENTED.sub(lambda match: match[0][1].replace("ı", "i") + _ACCENTS[match[0][0]], text)
     return _UNPRINTABLE.sub("", _rejoined(text))
 
 
 def _rejoined(text: str) -> str:
-    """A hyphen at a line's end stays before a capital or a digit, or if the text has it there elsewhere."""
+    """Joins each word that a line's end broke, as the rest of the text spells it.
+
+    In a word that is nowhere else, the hyphen stays before a capital or a digit, or between two whole words.
+    """
     lowered = text.lower()
     compounds = Counter(re.findall(r"(?<!\w)(?=(\w+-\w+))", lowered))
     words = Counter(re.findall(rf"(?<![\w{LINE_END}])\w+(?![\w]|.{LINE_END})", lowered))
+
+    # Word processors and browsers break a line only at a hyphen that is there anyway.
+    known = [(match[1] + match[4]).lower() in words for match in _BROKEN_WORD.finditer(text)]
+    hyphenates = len(known) < 6 or sum(known) > 0.15 * len(known)
 
     def join(match: re.Match[str]) -> str:
         start, hyphen, breaks, end = match.groups()
@@ -191,7 +216,12 @@ def _rejoined(text: str) -> str:
         if end in ("and", "or") and not whole:
             return f"{start}-{breaks or ' '}"
         is_cut = start[-1].isalpha() and (end[:1].islower() or (start + end).isupper())
-        stays = hyphen != "\xad" and (compound > whole or not (whole or is_cut))
+        are_words = start.lower() in _PREFIXES or (
+            len(start) > 3 < len(end) and words[start.lower()] and words[end]
+        )
+        stays = hyphen != "\xad" and (
+            compound > whole or not (whole or (is_cut and hyphenates and not are_words))
+        )
         return start + "-" * stays + LINE_END + breaks
 
     # A page break inside a word moves to the word's end.
