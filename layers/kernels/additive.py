@@ -13,7 +13,6 @@ from torch import Tensor
 from torch.utils.weak import WeakIdKeyDictionary
 
 from ...generation.features import used_lengths
-from .buffers import large_empty
 
 # exp(2 * 40) still fits float32.
 _MAX_SAFE = 40.0
@@ -74,8 +73,7 @@ class _Keys:
     @cached_property
     def buffer(self) -> Tensor:
         with torch.inference_mode(False):
-            like = torch.empty(0, dtype=self.dtype)
-            return large_empty(like, max(_BUFFER_ELEMENTS, self.values[0].numel()))
+            return self.values.new_empty(max(_BUFFER_ELEMENTS, self.values[0].numel()), dtype=self.dtype)
 
 
 def _is_safe(values: Tensor) -> bool:
@@ -104,11 +102,11 @@ class _Energies(torch.autograd.Function):
     @torch.autograd.function.once_differentiable
     def backward(ctx: Any, d_energies: Tensor) -> tuple[Tensor | None, ...]:
         values, key_counts, exp_queries, vector = ctx.saved_tensors
-        d_keys = large_empty(vector, *values.shape).zero_()
+        d_keys = vector.new_zeros(values.shape)
         d_queries = torch.zeros_like(exp_queries[:, :, 0])
         d_vector = d_energies.sum().repeat(len(vector))
         keys = _Keys(values, key_counts)
-        spare = large_empty(vector, len(keys.buffer))
+        spare = vector.new_empty(len(keys.buffer))
         for row, some, sums in keys.sums(exp_queries, ctx.counts):
             count = sums.shape[1]
             # With u = Q / (K + Q), tanh is 1 - 2u and its slope is 4u(1 - u).

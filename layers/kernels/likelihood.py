@@ -7,7 +7,6 @@ import torch
 from torch import Tensor
 
 from ..sources import IMPOSSIBLE
-from .buffers import large_empty
 
 _BUFFER_ELEMENTS = 36_000_000
 # On a CPU, a tile of the logits goes through all its passes while it is in the cache.
@@ -49,12 +48,12 @@ class _ReplyLoss(torch.autograd.Function):
         generated = (log_generate + (states * weight[targets]).sum(-1)).where(generable, IMPOSSIBLE)
         groups = _tile_groups(weight.to(dtype))
         d_states = torch.zeros_like(states)
-        d_weight = large_empty(weight, *weight.shape).zero_() if with_gradients else weight[:0]
+        d_weight = weight.new_zeros(weight.shape) if with_gradients else weight[:0]
         # BLAS is faster with the short side first, so these sums are kept transposed until the end.
         d_groups = [group.view(group.mT.shape) for group in _tile_groups(d_weight)] if with_gradients else []
         # A word that can only be copied needs no softmax.
         chunks = generable.nonzero()[:, 0].split(max(1, min(1024, _BUFFER_ELEMENTS // vocabulary)))
-        buffer = large_empty(groups[0], len(chunks[0]) * vocabulary)
+        buffer = groups[0].new_empty(len(chunks[0]) * vocabulary)
         for rows in chunks:
             blocks = buffer[: len(rows) * vocabulary].split(
                 [len(rows) * group[..., 0].numel() for group in groups]

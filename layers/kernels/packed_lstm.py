@@ -10,8 +10,6 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
-from .buffers import large_empty
-
 _aten = torch.ops.aten
 
 
@@ -77,9 +75,9 @@ class _Recurrence(torch.autograd.Function):
         ctx: Any, projected: Tensor, weight: Tensor, inputs: Tensor, slots: Tensor, rows: list[int], size: int
     ) -> Tensor:
         hidden = weight.shape[2]
-        all_gates = large_empty(projected, len(slots), 4 * hidden)
-        all_cells = large_empty(projected, len(slots), hidden)
-        states = large_empty(projected, size, hidden).zero_()
+        all_gates = projected.new_empty(len(slots), 4 * hidden)
+        all_cells = projected.new_empty(len(slots), hidden)
+        states = projected.new_zeros(size, hidden)
         transposed = weight.mT.contiguous()
         state = previous_cell = projected.new_zeros(2, max(rows, default=0), hidden)
         per_step = (_by_step(packed, rows) for packed in (all_gates, all_cells, inputs, slots))
@@ -103,7 +101,7 @@ class _Recurrence(torch.autograd.Function):
     def backward(ctx: Any, d_states: Tensor) -> tuple[Tensor | None, ...]:
         weight, *packed, states = ctx.saved_tensors
         inputs, slots, all_gates, cells = (_by_step(tensor, ctx.rows) for tensor in packed)
-        d_projected = large_empty(weight, *ctx.projected_shape).zero_()
+        d_projected = weight.new_zeros(ctx.projected_shape)
         d_transposed = weight.new_zeros(weight.mT.shape)
         d_next_state = d_next_cell = weight.new_zeros(2, 0, weight.shape[2])
         for step in reversed(range(len(ctx.rows))):
