@@ -1,4 +1,4 @@
-"""From what `generate` prepares for a decoding method to the search, and back."""
+"""Runs the search with the config, logits processors and stopping criteria that `generate` prepares."""
 
 import math
 from collections.abc import Callable
@@ -13,7 +13,7 @@ from .pruning import prune_by_quota
 from .search import Hypotheses, SearchSettings, StepFunction, search
 
 
-class Searched(NamedTuple):
+class SearchOutput(NamedTuple):
     replies: Hypotheses
     # One table for each step, with `output_scores` or `output_logits`.
     scores: tuple[Tensor, ...] | None
@@ -36,7 +36,7 @@ def run_search(
     config: GenerationConfig,
     normalize: Callable[[Tensor], Tensor] = lambda log_probs: log_probs,
     warm_start: bool = False,
-) -> Searched:
+) -> SearchOutput:
     """`input_ids` holds each prompt `num_beams` times. `normalize` turns logits into log-probabilities."""
     scores: list[Tensor] = []
     logits: list[Tensor] = []
@@ -70,7 +70,7 @@ def run_search(
         getattr(config, "pruning_rule", prune_by_quota),
         (lambda sequences: criteria(sequences, tuple(scores))) if criteria else None,
     )
-    return Searched(replies, tuple(scores) or None, tuple(logits) or None)
+    return SearchOutput(replies, tuple(scores) or None, tuple(logits) or None)
 
 
 def end_tokens(config: GenerationConfig) -> list[int]:

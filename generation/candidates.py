@@ -7,19 +7,19 @@ import torch
 from torch import Tensor
 
 POOLS = ("per_beam", "global")
-# In fewer entries than this, one `topk` is the faster.
+# Below this many entries, a plain `topk` is faster.
 _MIN_FOR_BLOCKS = 16_000
 
 
 class Candidates(NamedTuple):
-    """Each part is [batch, candidates], best first. A score of -inf marks an empty place."""
+    """Each part is [batch, candidates], best first. A score of -inf marks an empty slot."""
 
     scores: Tensor
     parents: Tensor
     tokens: Tensor
 
-    def select(self, places: Tensor) -> "Candidates":
-        return Candidates(*(part.gather(1, places) for part in self))
+    def select(self, indices: Tensor) -> "Candidates":
+        return Candidates(*(part.gather(1, indices) for part in self))
 
 
 def extend(token_scores: Tensor, beam_scores: Tensor, size: int, pool: str) -> Candidates:
@@ -33,8 +33,8 @@ def extend(token_scores: Tensor, beam_scores: Tensor, size: int, pool: str) -> C
         token_scores.flatten(0, 1)[:, None], beam_scores.reshape(-1, 1), size, False
     )
     per_beam = scores.shape[1]
-    scores, places = scores.view(len(beam_scores), -1).sort(descending=True, stable=True)
-    return Candidates(scores, places // per_beam, tokens.view_as(scores).gather(1, places))
+    scores, indices = scores.view(len(beam_scores), -1).sort(descending=True, stable=True)
+    return Candidates(scores, indices // per_beam, tokens.view_as(scores).gather(1, indices))
 
 
 def top_entries(
@@ -47,8 +47,8 @@ def top_entries(
     groups, rows, width = values.shape
     k = min(k, rows * width)
     if values.numel() < _MIN_FOR_BLOCKS:
-        top, places = (values + offsets[..., None]).flatten(1).topk(k, sorted=ordered)
-        return top, places // width, places % width
+        top, indices = (values + offsets[..., None]).flatten(1).topk(k, sorted=ordered)
+        return top, indices // width, indices % width
     block = min(width, 32 * max(1, round(math.sqrt(rows * width / k) / 32)))
     maxima = values.unfold(2, block, block).amax(-1)
     if remainder := width % block:
@@ -56,15 +56,15 @@ def top_entries(
     blocks = maxima.shape[2]
     best = (maxima + offsets[..., None]).flatten(1).topk(min(k, rows * blocks), sorted=False).indices
     block_rows, starts = best // blocks, best % blocks * block
-    # A short last block is read with the columns before it, which are then struck out.
+    # A short last block is filled out with the columns before it, which are then masked.
     firsts = starts.clamp(max=width - block)
-    group_numbers = torch.arange(groups, device=values.device)[:, None]
+    group_indices = torch.arange(groups, device=values.device)[:, None]
     entries = (
-        values.unfold(2, block, 1)[group_numbers, block_rows, firsts]
+        values.unfold(2, block, 1)[group_indices, block_rows, firsts]
         + offsets.gather(1, block_rows)[..., None]
     )
     if remainder:
         entries[..., : block - remainder].masked_fill_((firsts != starts)[..., None], -torch.inf)
-    top, places = entries.flatten(1).topk(k, sorted=ordered)
-    chosen = places // block
-    return top, block_rows.gather(1, chosen), firsts.gather(1, chosen) + places % block
+    top, indices = entries.flatten(1).topk(k, sorted=ordered)
+    chosen = indices // block
+    return top, block_rows.gather(1, chosen), firsts.gather(1, chosen) + indices % block

@@ -1,4 +1,4 @@
-"""What K-means sees of a hypothesis."""
+"""The feature vectors by which K-means clusters hypotheses."""
 
 from collections.abc import Callable
 from functools import partial
@@ -30,25 +30,25 @@ class Features:
         return Points.dense(self.function(tokens, mask))
 
     def advance(self, kept: Candidates) -> None:
-        """Told which candidates became the next hypotheses."""
+        """Called after each step, with the candidates that became the next hypotheses."""
 
 
 class MeanEmbedding(Features):
-    """The paper's feature. Candidates are all one length, so their sums cluster as their means do."""
+    """The paper's feature. Candidates have equal lengths, so their sums cluster as their means do."""
 
     def __init__(self, embed: Embed) -> None:
-        # Not methods: holding one would be a cycle, and keep each search's tensors until a full collection.
+        # Bound methods would make a reference cycle, which delays freeing each search's tensors.
         super().__init__(partial(_means, embed))
         self._vectors = partial(_vectors, embed)
         self._sums: Tensor | None = None  # [batch, beams, size]
-        self._clustered = False  # The sums are carried on only from a step that clustered.
+        self._clustered = False  # The sums are updated after a step that clustered, and otherwise dropped.
 
     def of_candidates(self, written: Tensor, candidates: Candidates) -> Points:
-        words, word_numbers = _distinct(candidates.tokens)
+        words, word_indices = _distinct(candidates.tokens)
         vectors, self._clustered = self._vectors(words), True
         if self._sums is None:
             self._sums = self._vectors(written.flatten(1)).view(*written.shape, vectors.shape[2]).sum(2)
-        parts = torch.stack([candidates.parents, word_numbers + written.shape[1]], 1)
+        parts = torch.stack([candidates.parents, word_indices + written.shape[1]], 1)
         return Points(torch.cat([self._sums, vectors], 1), parts)
 
     def advance(self, kept: Candidates) -> None:
@@ -86,8 +86,8 @@ def extended(sequences: Tensor, candidates: Candidates) -> Tensor:
 
 
 def _distinct(tokens: Tensor) -> tuple[Tensor, Tensor]:
-    """(words, numbers) with `words.gather(1, numbers) == tokens`, and few words where that is cheap."""
+    """(words, indices) with `words.gather(1, indices) == tokens`. Long CPU rows are deduplicated."""
     if not tokens.is_cpu or tokens.shape[1] <= 256:
         return tokens, torch.arange(tokens.shape[1], device=tokens.device).expand_as(tokens)
-    words, numbers = zip(*(row.unique(sorted=False, return_inverse=True) for row in tokens), strict=True)
-    return torch.nn.utils.rnn.pad_sequence(list(words), batch_first=True), torch.stack(numbers)
+    words, indices = zip(*(row.unique(sorted=False, return_inverse=True) for row in tokens), strict=True)
+    return torch.nn.utils.rnn.pad_sequence(list(words), batch_first=True), torch.stack(indices)

@@ -39,9 +39,9 @@ def kmeans(points: Points, present: Tensor, clusters: int, seeds: Tensor | None 
         seeds = torch.arange(clusters, device=basis.device).expand(batch, -1)
     seed_parts = parts.gather(2, seeds.expand(terms, -1, -1))
     centroids = torch.nn.functional.embedding(seed_parts, basis.flatten(0, 1)).sum(0)
-    # Reordered words give equal centroids, and rounding must not choose between those: the first wins.
-    nudge = 64 * torch.finfo(basis.dtype).eps * centroids.square().sum(-1).amax(-1, keepdim=True)
-    handicaps = (nudge * torch.arange(clusters, device=basis.device)).masked_fill(
+    # The same words in another order give the same centroid. A tiny penalty breaks such ties by rank.
+    epsilon = 64 * torch.finfo(basis.dtype).eps * centroids.square().sum(-1).amax(-1, keepdim=True)
+    penalties = (epsilon * torch.arange(clusters, device=basis.device)).masked_fill(
         ~present.gather(1, seeds), torch.inf
     )
     bags, cells = parts.flatten(1).T.contiguous(), parts * clusters
@@ -49,7 +49,7 @@ def kmeans(points: Points, present: Tensor, clusters: int, seeds: Tensor | None 
 
     def nearest(centroids: Tensor) -> Tensor:
         """|x - c|^2 = |x|^2 - 2 x.c + |c|^2, and the first term is the same for every c."""
-        constants = (centroids.square().sum(-1) + handicaps)[:, None] / terms
+        constants = (centroids.square().sum(-1) + penalties)[:, None] / terms
         by_row = torch.baddbmm(constants, basis, centroids.mT, alpha=-2).flatten(0, 1)
         return torch.nn.functional.embedding_bag(bags, by_row, mode="sum").min(-1).indices.view(batch, -1)
 
@@ -60,7 +60,7 @@ def kmeans(points: Points, present: Tensor, clusters: int, seeds: Tensor | None 
         sizes = uses.sum(-1, keepdim=True) / terms
         centroids = (uses @ basis / sizes).where(sizes > 0, centroids)
         previous, labels = labels, nearest(centroids)
-        # Further rounds would change nothing, but on a GPU asking costs more than they do.
+        # Further rounds would change nothing, but on a GPU the check costs more than the rounds.
         if labels.is_cpu and torch.equal(labels, previous):
             break
     return labels

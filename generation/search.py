@@ -18,7 +18,7 @@ StepFunction = Callable[[Tensor, Tensor | None, list[int]], Tensor]
 # sequences [n, length] -> whether each must stop, [n]
 StopFunction = Callable[[Tensor], Tensor]
 
-# On a GPU, asking whether every sample is done stalls the queue, so it is asked this seldom.
+# On a GPU, asking whether every sample is done stalls the queue, so it is asked only this often.
 _STEPS_BETWEEN_GPU_CHECKS = 8
 
 
@@ -40,7 +40,7 @@ class SearchSettings:
 
 
 class Hypotheses(NamedTuple):
-    """A score of -inf marks an empty place."""
+    """A score of -inf marks an empty slot."""
 
     scores: Tensor  # [batch, n]
     sequences: Tensor  # [batch, n, prompt + steps]
@@ -50,9 +50,9 @@ class Hypotheses(NamedTuple):
         beams = extended(self.beams, candidates._replace(tokens=candidates.parents))
         return Hypotheses(candidates.scores, extended(self.sequences, candidates), beams)
 
-    def select(self, places: Tensor) -> "Hypotheses":
+    def select(self, indices: Tensor) -> "Hypotheses":
         return Hypotheses(
-            self.scores.gather(1, places), take_rows(self.sequences, places), take_rows(self.beams, places)
+            self.scores.gather(1, indices), take_rows(self.sequences, indices), take_rows(self.beams, indices)
         )
 
 
@@ -68,7 +68,7 @@ def search(
     (batch, prompt_length), beams, device = prompts.shape, settings.num_beams, prompts.device
     end_tokens = torch.tensor(settings.end_token_ids, dtype=torch.long, device=device)
     first_rows = torch.arange(batch, device=device)[:, None] * beams
-    # "Candidates C initialized with start symbol": one hypothesis, and the other places empty.
+    # "Candidates C initialized with start symbol": one hypothesis, and the other slots empty.
     scores = torch.full((batch, beams), -torch.inf, device=device)
     scores[:, 0] = 0
     live = Hypotheses(scores, prompts[:, None].expand(-1, beams, -1), prompts.new_empty(batch, beams, 0))
@@ -94,21 +94,21 @@ def search(
         candidates = extend(token_scores[:, : max(counts)], live.scores[:, : max(counts)], pool_size, pool)
 
         stuck = (candidates.scores[:, :1] == -torch.inf) & (best_finished[:, :1] == -torch.inf)
-        if _may_hold(stuck):
+        if _maybe_any(stuck):
             # Every next token is banned and nothing has ended, so the replies are what there is so far.
             finish(live._replace(scores=live.scores.masked_fill(~stuck, -torch.inf)))
 
         if settings.beam_margin:
-            least = likeliest_finished.maximum(candidates.scores[:, :1]) - settings.beam_margin
-            candidates = _without(candidates, candidates.scores < least)
+            threshold = likeliest_finished.maximum(candidates.scores[:, :1]) - settings.beam_margin
+            candidates = _without(candidates, candidates.scores < threshold)
 
         # "Perform K-means over extended candidates"
         clusters = torch.zeros_like(candidates.tokens)
-        # A margin makes it usual that all the candidates fit in the beam.
+        # With a margin, all the candidates often fit in the beam, and clustering can be skipped.
         crowded = (
             settings.warm_start
             or prune is not prune_by_quota
-            or _may_hold(candidates.scores[:, beams : beams + 1] > -torch.inf)
+            or _maybe_any(candidates.scores[:, beams : beams + 1] > -torch.inf)
         )
         keep = prune if crowded else _keep_all
         if settings.num_clusters > 1 and crowded:
@@ -121,10 +121,10 @@ def search(
         ended = (candidates.tokens[..., None] == end_tokens).any(-1) | (length == settings.max_new_tokens)
         if must_stop is not None:
             ended |= must_stop(extended(live.sequences, candidates).flatten(0, 1)).view_as(ended)
-        if _may_hold(ended & (candidates.scores > -torch.inf)):
+        if _maybe_any(ended & (candidates.scores > -torch.inf)):
             # "Put candidates with end symbol in R", if their cluster keeps them.
-            places = keep(candidates.scores, clusters, beams, settings.num_clusters)
-            chosen = _without(candidates.select(places), ~ended.gather(1, places))
+            indices = keep(candidates.scores, clusters, beams, settings.num_clusters)
+            chosen = _without(candidates.select(indices), ~ended.gather(1, indices))
             finish(live.extended(_filled(chosen, beams)))
             candidates = _without(candidates, ended)
         if finished:
@@ -132,11 +132,11 @@ def search(
                 candidates, _is_done(candidates.scores, best_finished[:, -1:], length, settings)
             )
 
-        # "Put incomplete candidates in C_new". Those that ended have freed their places.
-        places = keep(candidates.scores, clusters, beams, settings.num_clusters)
-        kept = _filled(candidates.select(places), beams)
+        # "Put incomplete candidates in C_new". Those that ended have freed their slots.
+        indices = keep(candidates.scores, clusters, beams, settings.num_clusters)
+        kept = _filled(candidates.select(indices), beams)
         if settings.warm_start:
-            live_clusters[:, : places.shape[1]] = clusters.gather(1, places)
+            live_clusters[:, : indices.shape[1]] = clusters.gather(1, indices)
         counts = [beams] * batch
         if ended.is_cpu or length % _STEPS_BETWEEN_GPU_CHECKS == 0:
             counts = used_lengths(kept.scores > -torch.inf)
@@ -147,8 +147,8 @@ def search(
     return _best_finished(finished, prompt_length, features, settings)
 
 
-def _may_hold(condition: Tensor) -> bool:
-    """Whether it holds anywhere. A GPU is not asked."""
+def _maybe_any(condition: Tensor) -> bool:
+    """Whether any element is True. On a GPU it is assumed so, since checking would stall the queue."""
     return not condition.is_cpu or bool(condition.any())
 
 
@@ -158,13 +158,16 @@ def _keep_all(scores: Tensor, clusters: Tensor, num_beams: int, num_clusters: in
 
 
 def _warm_seeds(candidates: Candidates, live_clusters: Tensor, num_clusters: int) -> Tensor:
-    """The best candidates often share a parent, and clusters grown from them split on the last word."""
+    """The best candidate from each of the last step's clusters.
+
+    The best overall often share a parent, so clusters seeded by them would differ only in the last word.
+    """
     inherited = live_clusters.gather(1, candidates.parents)
     return take_in_turn(candidates.scores, inherited, num_clusters, num_clusters)
 
 
 def _is_done(scores: Tensor, last_finished: Tensor, length: int, settings: SearchSettings) -> Tensor:
-    """Algorithm 1 stops at BS finished. The other two rules are transformers': until none can do better."""
+    """Algorithm 1 stops at BS finished. transformers' other two rules wait until no beam can do better."""
     if settings.early_stopping is True:
         return last_finished > -torch.inf
     if settings.early_stopping == "never" and settings.length_penalty > 0:
@@ -177,7 +180,7 @@ def _without(candidates: Candidates, unwanted: Tensor) -> Candidates:
 
 
 def _filled(candidates: Candidates, beams: int) -> Candidates:
-    """Logits processors expect `beams` rows for each sample, so a shortfall is made up with empty places."""
+    """Logits processors expect `beams` rows for each sample, so pad with empty slots."""
     missing = beams - candidates.scores.shape[1]
     if missing < 0:
         raise ValueError(
@@ -225,7 +228,7 @@ def _best_finished(
     scores, sequences, beams = replies.select(
         take_in_turn(replies.scores, clusters, settings.num_return_sequences, settings.num_clusters)
     )
-    # An empty place still holds the tokens of some candidate that was not kept.
+    # An empty slot still holds the tokens of some candidate that was not kept.
     empty = (scores == -torch.inf)[..., None]
     sequences[..., prompt_length:].masked_fill_(empty, settings.pad_token_id)
     return Hypotheses(scores, sequences, beams.masked_fill(empty, -1))

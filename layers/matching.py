@@ -8,8 +8,9 @@ from torch import Tensor, nn
 HISTORY_FLAGS, FACT_FLAGS = 5, 5
 HISTORY_SCORES, FACT_SCORES = 8, 12
 
-# Unrelated words' vectors reach about this cosine.
+# Unrelated words' vectors have a cosine up to about this.
 _UNRELATED = 0.4
+# Words count as alike above this cosine, once it is rescaled so that unrelated words get 0.
 _ALIKE = 0.3
 # A rare word's weight, which is idf in tenths.
 _RARE = 80.0
@@ -45,8 +46,8 @@ def match(
 
     def by_sentence(table: Tensor, reduction: str) -> Tensor:
         """[batch, n, facts] -> [batch, n, sentences]"""
-        places = facts.passage[:, None].expand_as(table)
-        return table.new_zeros(*table.shape[:2], sentences).scatter_reduce_(2, places, table, reduction)
+        indices = facts.passage[:, None].expand_as(table)
+        return table.new_zeros(*table.shape[:2], sentences).scatter_reduce_(2, indices, table, reduction)
 
     latest = (history.passage == 0) & present[0]
     weights = history.weight.to(dtype) * present[0] / _RARE
@@ -54,7 +55,7 @@ def match(
     held, nearly_held = by_sentence(same.to(dtype), "amax"), by_sentence(alike, "amax")
     # Eq. 1 for the last turn, with each word counted once: [batch, 1, sentences].
     exact, near = (asked @ held).to(dtype), (asked @ nearly_held).to(dtype)
-    total, best_exact, best_near = asked.sum(-1, keepdim=True), _most(exact), _most(near)
+    total, best_exact, best_near = asked.sum(-1, keepdim=True), _max(exact), _max(near)
     whole = total.clamp(min=0.1)
     fact_weights = (facts.weight * present[1]).to(dtype)[:, None]
     said = by_sentence(fact_weights * facts.said[:, None], "sum") / by_sentence(fact_weights, "sum").clamp(
@@ -69,7 +70,7 @@ def match(
         is_best,
         earlier @ held / earlier.sum(-1, keepdim=True).clamp(min=0.1),
         said,
-        said.pow(4),  # said whole, not just on the same topic
+        said.pow(4),  # near 1 only if the whole sentence was said
         _previous(near / whole),
         _previous(said.pow(4)),
         torch.arange(sentences, device=near.device).expand_as(near) == 0,
@@ -78,11 +79,11 @@ def match(
     fact_scores = torch.cat([score.to(dtype) for score in sentence_scores], 1)
     fact_scores = fact_scores.gather(2, facts.passage[:, None].expand(-1, FACT_SCORES, -1)).mT
 
-    nearest = _most(nearly_held)  # [batch, history, 1]
+    nearest = _max(nearly_held)  # [batch, history, 1]
     history_scores = torch.broadcast_tensors(
         best_exact / whole,
         best_near / whole,
-        asked @ _most(held) / whole,
+        asked @ _max(held) / whole,
         asked @ nearest / whole,
         best_exact.clamp(max=3),
         total.clamp(max=6) / 3,
@@ -94,7 +95,7 @@ def match(
         (held * is_best).amax(2) > 0,
         latest,
         history.capital > 0,
-        # Words are generated from the history alone, which could not otherwise tell that it is small talk.
+        # No facts: the decoder starts from the history alone, and needs this to recognise small talk.
         ~pairs.any(2),
     ]
     fact_flags = [
@@ -110,7 +111,7 @@ def match(
     )
 
 
-def _most(scores: Tensor) -> Tensor:
+def _max(scores: Tensor) -> Tensor:
     return scores.amax(-1, keepdim=True)
 
 

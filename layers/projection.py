@@ -9,7 +9,7 @@ from torch import Tensor
 from .kernels.products import linear
 from .kernels.quantized import QuantizedWords, has_int8_kernels
 
-# This many logits go through all their passes while they are in the cache.
+# Logits are computed in tiles of this size, which stay in the cache through all of softmax's passes.
 _TILE_LOGITS = 1_000_000
 # The vocabulary is in order of frequency, so these words hold most of the probability and stay exact.
 _COMMON_WORDS = 4000
@@ -46,8 +46,8 @@ class Projection:
         return offsets
 
     def _without_shifting(self, states: Tensor, log_mass: Tensor, out: Tensor) -> Tensor | None:
-        """Skips softmax's search for the largest logit. None if the sums show that it was needed."""
-        # The rare words' logits come without their mean, and softmax allows taking it off the rest.
+        """Softmax without subtracting the largest logit. Returns None if the sums overflow or underflow."""
+        # The rare words' logits have their mean subtracted. Doing the same to the rest keeps the softmax.
         shared = states @ self.rare.mean if self.rare else torch.zeros_like(log_mass)
         totals, start = torch.zeros_like(log_mass), 0
         for logits in self._logits_in_bits(states, shared):
@@ -60,7 +60,7 @@ class Projection:
         return offsets - shared
 
     def _logits_in_bits(self, states: Tensor, shared: Tensor) -> Iterator[Tensor]:
-        """[rows, words] for one run of words after another."""
+        """Yield the logits [rows, words] of each tile of the vocabulary, in order."""
         in_bits = states / _BIT
         for tile in self.tiles:
             logits = linear(in_bits, tile)

@@ -127,8 +127,8 @@ class Sample:
             mode, position = int(shares[:, word].argmax()), -1
             if mode:
                 source = (self.history, self.facts)[mode - 1]
-                places = [i for i, other in enumerate(source) if other == word]
-                position = max(places, key=lambda i: attentions[mode - 1][i].item())
+                positions = [i for i, other in enumerate(source) if other == word]
+                position = max(positions, key=lambda i: attentions[mode - 1][i].item())
             yield shares[:, word].sum().log(), shares.sum(0), mode, position
             written = [*written, word]
 

@@ -64,14 +64,14 @@ def features(history, facts):
         sizes = [min(best_exact, 3), min(mass(asked), 6) / 3, found(word, facts, alike), word.weight / 80]
         return [*flags, not facts], [part / whole for part in covered] + sizes
 
-    def of_fact(place, word):
+    def of_fact(index, word):
         n = word.passage
         flags = [
             found(word, asked, same),
             found(word, [other for other in asked if other.weight > 32], alike) > 0.3,
             found(word, [other for other in earlier if other.weight > 32], same),
             word.capital,
-            place == 0 or facts[place - 1].passage != n,
+            index == 0 or facts[index - 1].passage != n,
         ]
         return flags, [
             *(

@@ -100,9 +100,9 @@ def test_padding_anywhere_changes_nothing(options):
     model, labels = toy_model(**options), torch.tensor([[8, 31, 5, 3]])
     inputs = as_inputs([([5, 30], [7, 8, 31])], model)
     plain = model(**inputs, labels=labels)
-    places = {"history_cues": [1, 0, 1, 0], "fact_cues": [2, 0, 2, 1, 2, 0]}
+    columns = {"history_cues": [1, 0, 1, 0], "fact_cues": [2, 0, 2, 1, 2, 0]}
     holes = model(
-        **{name: inputs[name][:, places[name]] for name in places if name in inputs},
+        **{name: inputs[name][:, columns[name]] for name in columns if name in inputs},
         input_ids=torch.tensor([[9, 5, 30, 9]]),
         attention_mask=torch.tensor([[0, 1, 1, 0]]),
         fact_ids=torch.tensor([[0, 7, 0, 8, 31, 0]]),

@@ -19,5 +19,5 @@ def linear(inputs: Tensor, weight: Tensor) -> Tensor:
         and torch.backends.mkldnn.is_available()
     ):
         return torch.ops.mkldnn._linear_pointwise(inputs, weight, None, "none", [], "")
-    # Autocast leaves a call with `out` alone, as it does oneDNN's.
+    # `out` keeps autocast from changing the precision, as it cannot on the path above.
     return torch.mm(inputs, weight.T, out=inputs.new_empty(len(inputs), len(weight)))

@@ -22,7 +22,7 @@ def has_int8_kernels() -> bool:
 
 
 class QuantizedWords:
-    """The rows of a weight matrix from `first` on, less their mean, which rare words largely share."""
+    """`weight[first:]` in 8 bits. Rare words' rows are alike, so their mean is subtracted first."""
 
     def __init__(self, weight: Tensor, first: int, unit: float) -> None:
         self.first, self.unit, self.checksum = first, unit, _checksum(weight)
@@ -38,7 +38,7 @@ class QuantizedWords:
 
     @classmethod
     def of(cls, weight: Tensor, first: int, unit: float) -> "QuantizedWords":
-        """Kept until the weights change. A checksum sees that even when they are changed through `.data`."""
+        """Cached until the weights change. A checksum detects even changes made through `.data`."""
         known = _by_parameter.get(weight)
         if (
             known is None
