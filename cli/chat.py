@@ -1,13 +1,15 @@
-"""Talk about a document, with copied words coloured by their source."""
+"""Talk about your documents. Copied words are coloured, and each quote's source is named."""
 
 import argparse
 import json
 import sys
 from collections.abc import Iterator
 from contextlib import suppress
+from pathlib import Path
 from typing import Any
 
-from ..retrieval.documents.reading import STANDARD_INPUT, read_document
+from ..retrieval.documents.reading import STANDARD_INPUT
+from .documents import add_document_option, documents_from
 from .options import add_model_options, pipeline_from
 
 _STYLES = {"generated": "", "history": "cyan", "document": "green"}
@@ -15,14 +17,7 @@ _NOT_GROUNDED = "(This reply takes nothing from the document.)"
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument(
-        "--document",
-        action="extend",
-        nargs="+",
-        default=[],
-        metavar="FILE",
-        help="text, Markdown, HTML, PDF or DOCX, or - for standard input; may be repeated",
-    )
+    add_document_option(parser, "what to answer from")
     parser.add_argument("--say", metavar="TEXT", help="give one reply to this, then exit")
     parser.add_argument("--json", action="store_true", help="print each result as a line of JSON")
     add_model_options(parser, one_at_a_time=True)
@@ -32,14 +27,15 @@ def run(args: argparse.Namespace) -> None:
     from rich.console import Console
     from rich.text import Text
 
+    from ..text.citations import citations
+
     if STANDARD_INPUT in args.document and args.say is None:
         raise ValueError("--document - takes standard input, so give the turn with --say")
-    texts = [read_document(path) for path in args.document]
-    document = texts if len(texts) > 1 else "".join(texts)
+    documents = documents_from(args)
     chat = pipeline_from(args)
     interactive = args.say is None and sys.stdin.isatty()
     # Standard output holds replies only, so that a script can read it.
-    console, notes = Console(soft_wrap=True), Console(stderr=True, highlight=False)
+    console, notes = Console(soft_wrap=True), Console(stderr=True, highlight=False, soft_wrap=True)
     if interactive:
         notes.print(
             "Words come from [green]the document[/], [cyan]the conversation[/] or the model. Ctrl-D quits."
@@ -47,15 +43,28 @@ def run(args: argparse.Namespace) -> None:
     history: list[str] = []
     for turn in _turns(interactive) if args.say is None else [args.say]:
         history.append(turn)
-        result: dict[str, Any] = chat({"history": history, "document": document})
+        result: dict[str, Any] = chat({"history": history, "document": documents})
         if args.json:
-            print(json.dumps(result), flush=True)
+            print(json.dumps(_as_given(result, args.document)), flush=True)
         else:
             spans = [(span["text"], _STYLES[span["source"]]) for span in result["spans"]]
             console.print(Text.assemble(("bot> " if interactive else "", "bold"), *spans))
+            for line in citations(result.get("sources", ())):
+                notes.print(Text(f"Source: {line}", "dim"))
             if args.document and not result["grounded"]:
                 notes.print(_NOT_GROUNDED, style="dim")
         history.append(result["reply"])
+
+
+def _as_given(result: dict[str, Any], paths: list[str]) -> dict[str, Any]:
+    """`document` is text for one file, a list for several, and a mapping for a folder."""
+    if any(Path(path).is_dir() for path in paths):
+        return result
+    texts = list(result["document"].values())
+    if len(paths) > 1:
+        return result | {"document": texts}
+    spans = [{key: span[key] for key in span if key != "index"} for span in result["spans"]]
+    return result | {"document": "".join(texts), "spans": spans}
 
 
 def _turns(interactive: bool) -> Iterator[str]:

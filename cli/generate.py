@@ -4,6 +4,8 @@ import argparse
 from pathlib import Path
 
 from ..files.writing import refuse_to_overwrite
+from ..retrieval.documents.reading import STANDARD_INPUT
+from .documents import add_document_option, documents_from
 from .options import (
     SAMPLES_HELP,
     add_column_options,
@@ -17,6 +19,7 @@ from .options import (
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("samples", type=Path, metavar="SAMPLES", help=SAMPLES_HELP)
     parser.add_argument("--out", type=Path, required=True, help="a new JSON Lines file")
+    add_document_option(parser, "the document of each sample that has none")
     parser.add_argument("--batch-size", type=positive, help="default: suits the model and the device")
     parser.add_argument("--perplexity", action="store_true", help="also score each row's `response`")
     parser.add_argument(
@@ -37,9 +40,14 @@ def run(args: argparse.Namespace) -> None:
     from ..inference.replying import launched_processes, write_replies
 
     processes = launched_processes()
+    if processes.num_processes > 1 and STANDARD_INPUT in args.document:
+        raise ValueError("several processes cannot share standard input; give --document a file")
+    documents = documents_from(args)
     if processes.num_processes > 1 or processes.device.type == "cpu":
         args.device = args.device or processes.device
     chat = pipeline_from(args)
     options = {"batch_size": args.batch_size, "seed": args.seed, "score_response": args.perplexity}
-    write_replies(chat, args.samples, args.out, args.submission, columns_from(args), **options)
+    write_replies(
+        chat, args.samples, args.out, args.submission, columns_from(args), document=documents, **options
+    )
     processes.destroy_process_group()

@@ -41,7 +41,7 @@ class Journal:
 
 @contextmanager
 def open_journal(out: Path, identity: dict[str, Any]) -> Iterator[Journal]:
-    """The folder goes when the block succeeds, or if it holds no reply."""
+    """The folder is removed when the block succeeds, or if it holds no reply."""
     folder = out.with_name(f"{out.name}.partial")
     if not (folder / "rows.jsonl").exists():
         refuse_to_overwrite(folder, besides=["lock", "run.json"])
@@ -65,7 +65,7 @@ def open_journal(out: Path, identity: dict[str, Any]) -> Iterator[Journal]:
 
 
 def _whole_lines(path: Path) -> tuple[int, int]:
-    """Their number and bytes. A kill or a full disk may have left part of another."""
+    """The number of complete lines, and their size in bytes. A kill or a full disk may cut the last one."""
     lines = length = 0
     if path.exists():
         with path.open("rb") as file:

@@ -27,10 +27,10 @@ _GOES_ON = re.compile(
     r"(?:[,;&(-]|\b(?:a|an|and|are|as|at|by|for|from|in|is|of|on|or|that|the|to|was|were|with))$"
 )
 # Text is seldom wrapped wider or narrower than this.
-_WIDEST_WRAP = 100
-_NARROWEST_WRAP = 28
+_MAX_WIDTH = 100
+_MIN_WIDTH = 28
 # Shorter lines with no stop among them are entries or commands.
-_NARROWEST_WITHOUT_STOPS = 40
+_MIN_WIDTH_WITHOUT_STOPS = 40
 # In proportional type, full lines differ in their number of letters.
 _FULL_SHARE = 0.75
 
@@ -151,13 +151,13 @@ def _full_lines(lines: Sequence[Line]) -> list[bool]:
     """For each line but the last, whether the next line's first word would hardly have fitted on it."""
     lengths = [len(line.text) for line in lines if " " in line.text]
     longest = max(lengths, default=0)
-    is_wide = sum(_FULL_SHARE * longest <= length <= 2 * _WIDEST_WRAP for length in lengths) > 1
+    is_wide = sum(_FULL_SHARE * longest <= length <= 2 * _MAX_WIDTH for length in lengths) > 1
     has_stops = any(is_finished(line.text) for line in lines)
-    narrowest = _NARROWEST_WRAP if has_stops else _NARROWEST_WITHOUT_STOPS
-    width = max(narrowest, longest if is_wide else min(longest, _WIDEST_WRAP))
+    min_width = _MIN_WIDTH if has_stops else _MIN_WIDTH_WITHOUT_STOPS
+    width = max(min_width, longest if is_wide else min(longest, _MAX_WIDTH))
     return [
         len(line.text) + 1 + len(following.text.split(maxsplit=1)[0]) >= _FULL_SHARE * width
-        and (len(line.text) <= 2 * _WIDEST_WRAP)
+        and (len(line.text) <= 2 * _MAX_WIDTH)
         for line, following in pairwise(lines)
     ]
 

@@ -11,7 +11,7 @@ FIELDS = ("history", "document", "response", "references", "id")
 _DOCUMENT_NAMES = {"article", "context", "doc", "knowledge", "paragraph", "passage", "passages"}
 _DOCUMENT_FORMS = "text or a list of texts, or a mapping from name to text"
 
-# Of a document's parts together, and of a history's turns together.
+# The first limit holds for all of a document's parts together, and for all of a history's turns.
 MOST_CHARACTERS = 20_000_000
 MOST_TURNS = 100_000
 
@@ -70,7 +70,7 @@ def document_of(sample: Mapping[str, Any]) -> Document:
 
 
 def misnamed_document(names: Collection[str]) -> str | None:
-    """A sample may have no document, so replies that ignore a misnamed one would go unnoticed."""
+    """The field that seems meant as `document`. As it is optional, a wrong name would go unnoticed."""
     if "document" not in names:
         for name in names:
             plain = str(name).strip().casefold()

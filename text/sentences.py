@@ -18,8 +18,8 @@ class Passage(NamedTuple):
     end: int
     words: list[str]
 
-    def offsets(self, texts: Sequence[str], most: int | None = None) -> list[tuple[int, int]]:
-        inner = word_offsets(texts[self.part][self.start : self.end], most)
+    def offsets(self, texts: Sequence[str], max_words: int | None = None) -> list[tuple[int, int]]:
+        inner = word_offsets(texts[self.part][self.start : self.end], max_words)
         return [(self.start + start, self.start + end) for start, end in inner]
 
 

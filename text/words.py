@@ -28,21 +28,21 @@ _INSIDE_EMOJI = re.compile(
     rf"|(?<=\u200d)|(?<={_FLAG_LETTER}){_FLAG_LETTER}"
 )
 # spaCy takes quadratic time on some long chunks; past this length a chunk is one word.
-_LONGEST_SPLIT_CHUNK = 200
+_MAX_CHUNK_LENGTH = 200
 
 
 def split_words(text: str) -> list[str]:
     return list(chain.from_iterable(map(chunk_words, text.split())))
 
 
-def word_offsets(text: str, most: int | None = None) -> list[tuple[int, int]]:
-    """Start and end in `text` of each word of `split_words(text)[:most]`."""
+def word_offsets(text: str, max_words: int | None = None) -> list[tuple[int, int]]:
+    """Start and end in `text` of each word of `split_words(text)[:max_words]`."""
     offsets = (
         (chunk.start() + start, chunk.start() + end)
         for chunk in _CHUNK.finditer(text)
         for start, end in _chunk_offsets(chunk[0])
     )
-    return list(islice(offsets, most))
+    return list(islice(offsets, max_words))
 
 
 def capitalised(text: str) -> list[bool]:
@@ -68,7 +68,7 @@ def _chunk_capitals(chunk: str) -> tuple[bool, ...]:
 @lru_cache(maxsize=2**14)
 def _chunk_offsets(chunk: str) -> tuple[tuple[int, int], ...]:
     is_plain_word = chunk.isalpha() and chunk not in _spacy_tokenizer().rules
-    if is_plain_word or len(chunk) > _LONGEST_SPLIT_CHUNK:
+    if is_plain_word or len(chunk) > _MAX_CHUNK_LENGTH:
         return ((0, len(chunk)),)
     cuts = (cut for cut in _cuts(chunk) if cut in (0, len(chunk)) or not _INSIDE_EMOJI.match(chunk, cut))
     return tuple(pairwise(cuts))
@@ -81,9 +81,9 @@ def _cuts(chunk: str) -> Iterable[int]:
     if composed == chunk:
         return accumulate(map(len, words), initial=0)
     # Decomposed lengths are the same in either form.
-    places = list(accumulate(map(_decomposed_length, chunk), initial=0))
+    lengths = list(accumulate(map(_decomposed_length, chunk), initial=0))
     ends = accumulate(map(_decomposed_length, words), initial=0)
-    return dict.fromkeys(bisect_left(places, end) for end in ends)
+    return dict.fromkeys(bisect_left(lengths, end) for end in ends)
 
 
 def _decomposed_length(text: str) -> int:

@@ -38,7 +38,7 @@ class Dstc7(Corpus):
 
     def samples(self, shard: Dstc7Shard, report: Counter[str]) -> Iterator[Sample]:
         """A conversation's turns come together, so that its page is cleaned and indexed once."""
-        report["page lines dropped: no conversation"] += shard.strays
+        report["page lines dropped: no conversation"] += shard.orphan_lines
         pages = _by_conversation(shard.facts, FACTS_COLUMNS)
         for conversation, rows in _by_conversation(shard.convos, CONVOS_COLUMNS).items():
             facts = pages[conversation]

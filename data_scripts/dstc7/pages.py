@@ -39,14 +39,14 @@ _FOOTNOTE_OPENINGS = ("^", "jump up ")
 _SENTENCE_END = re.compile(r"[.!?][ \"'”’)]*$")
 _SITE_NAME = re.compile(r" [-–—|] ([^-–—|]+)$")
 # In space-separated tokens.
-_SHORTEST_PARAGRAPH = 3
-_SHORTEST_SENTENCE = 6
-_SHORTEST_UNFINISHED_LINE = 20
-_LONGEST_NOTICE = 80
+_MIN_PARAGRAPH_TOKENS = 3
+_MIN_SENTENCE_TOKENS = 6
+_MIN_UNFINISHED_TOKENS = 20
+_MAX_NOTICE_TOKENS = 80
 
 
 class Page(NamedTuple):
-    """`linked` numbers the parts that the post linked to."""
+    """`linked` holds the indices of the parts that the post linked to."""
 
     parts: list[str]
     linked: range
@@ -54,7 +54,7 @@ class Page(NamedTuple):
 
 @dataclass
 class _Block:
-    """A title, heading or paragraph, which may span lines, or one line outside them, whose tag is empty."""
+    """A title, heading or paragraph, which may span lines. An untagged line is a block with an empty tag."""
 
     tag: str
     text: str = ""
@@ -67,7 +67,7 @@ def clean_page(lines: Sequence[str], domain: str, report: Counter[str]) -> Page:
         text = _without_site_name(block.text, domain) if block.tag == "title" else block.text
         if not text:
             continue
-        reason = "reference or link section" if in_back_matter and not linked else _fault(block, linked)
+        reason = "reference or link section" if in_back_matter and not linked else _drop_reason(block, linked)
         if reason is None and (text := mend(text)) in parts:
             reason = "repeated"
         if reason is None:
@@ -115,7 +115,7 @@ def _with_sections(blocks: list[_Block]) -> Iterator[tuple[_Block, bool, bool]]:
         yield block, bool(back_matter_heading), linked
 
 
-def _fault(block: _Block, linked: bool) -> str | None:
+def _drop_reason(block: _Block, linked: bool) -> str | None:
     """Why the block is not part of the article, if it is not."""
     text, tokens = block.text, block.text.count(" ") + 1
     if block.tag in ("title", "h1"):
@@ -124,12 +124,12 @@ def _fault(block: _Block, linked: bool) -> str | None:
         if block.tag in _HEADINGS:
             return "heading"
         if block.tag:
-            shortest = _SHORTEST_PARAGRAPH
+            minimum = _MIN_PARAGRAPH_TOKENS
         else:
-            shortest = _SHORTEST_SENTENCE if _SENTENCE_END.search(text[-12:]) else _SHORTEST_UNFINISHED_LINE
-        if tokens < shortest:
+            minimum = _MIN_SENTENCE_TOKENS if _SENTENCE_END.search(text[-12:]) else _MIN_UNFINISHED_TOKENS
+        if tokens < minimum:
             return "not prose"
-    is_notice = tokens <= _LONGEST_NOTICE and any(phrase in text for phrase in _BOILERPLATE)
+    is_notice = tokens <= _MAX_NOTICE_TOKENS and any(phrase in text for phrase in _BOILERPLATE)
     return "boilerplate" if is_notice or text.startswith(_FOOTNOTE_OPENINGS) else None
 
 

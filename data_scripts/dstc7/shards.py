@@ -16,20 +16,20 @@ _BUFFERED_CHARACTERS = 2**24
 
 
 class Dstc7Shard(NamedTuple):
-    """Files in the official formats. `strays` counts page lines whose conversation has no turn."""
+    """Files in the official formats. `orphan_lines` counts page lines whose conversation has no turn."""
 
     split: str
     convos: Path
     facts: Path
-    strays: int
+    orphan_lines: int
 
 
 def write_shards(split: str, files: Sequence[tuple[Path, Path]], folder: Path) -> list[Dstc7Shard]:
     shard_of: dict[str, int] = {}
-    strays = 0
+    orphan_lines = 0
 
     def placed_rows() -> Iterator[tuple[str, list[str]]]:
-        nonlocal strays
+        nonlocal orphan_lines
         for convos, _ in files:
             for number, cells in read_rows(convos, CONVOS_COLUMNS):
                 if cells[-1] == UNDISCLOSED and split != TEST:
@@ -41,13 +41,15 @@ def write_shards(split: str, files: Sequence[tuple[Path, Path]], folder: Path) -
                 if cells[CONVERSATION] in shard_of:
                     yield f"{shard_of[cells[CONVERSATION]]}.facts", cells
                 else:
-                    strays += 1
+                    orphan_lines += 1
 
     folder.mkdir()
     with tqdm(placed_rows(), f"Sorting {split} rows", unit=" rows", unit_scale=True, disable=None) as rows:
         _append_rows(iter(rows), folder)
     shards = [
-        Dstc7Shard(split, folder / f"{number}.convos", folder / f"{number}.facts", 0 if number else strays)
+        Dstc7Shard(
+            split, folder / f"{number}.convos", folder / f"{number}.facts", 0 if number else orphan_lines
+        )
         for number in sorted(set(shard_of.values()))
     ]
     for shard in shards:

@@ -3,7 +3,7 @@
 import re
 from functools import lru_cache
 
-# spaCy keeps the full stop in these, and so ends no sentence there, only when they have a capital.
+# spaCy keeps the full stop as part of these words only when they have a capital.
 _TITLES = "mr|mrs|ms|dr|st|jr|prof|gen|gov|sen|rev|mt|inc|ltd|corp|bros"
 # Each pattern opens with a space, which is much quicker to search for than a word boundary.
 _ABBREVIATION = re.compile(rf" (?:[a-z](?: \. [a-z])+|[a-hj-z]|{_TITLES}|vs) \.(?= )")

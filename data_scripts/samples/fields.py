@@ -1,4 +1,4 @@
-"""A row as some file holds it to a sample: its column names, and the lists and numbers in its cells."""
+"""A file's row as a sample: its column names, and the lists and numbers in its cells."""
 
 import ast
 import json
@@ -9,7 +9,8 @@ from collections.abc import Mapping, Sequence
 from functools import lru_cache
 from typing import Any
 
-from ...text.samples import FIELDS, document_parts, history_turns, is_list, misnamed_document
+from ...text.samples import FIELDS, document_parts, is_list, misnamed_document
+from ...text.turns import read_turns
 
 Sample = dict[str, Any]
 
@@ -22,7 +23,7 @@ _SPACED_STRINGS = re.compile(rf"\[(?:\s*+(?:{_STRING}))++\s*\]")
 
 
 class Fields:
-    """`columns` gives a field's column where that has another name. Case and spaces in names are ignored."""
+    """`columns` maps a field to the file's name for it. Case and spaces in names are ignored."""
 
     def __init__(self, required: Sequence[str], columns: Mapping[str, str]) -> None:
         self.required, self.columns = required, columns
@@ -43,14 +44,14 @@ class Fields:
         for field in self.required:
             if sample.get(field) is None:
                 raise ValueError(f"no `{field}`; its value is empty")
-        history_turns(sample.get("history"))
+        read_turns(sample.get("history"))
         document_parts(sample.get("document"))
         if not isinstance(sample.get("response"), str | None):
             raise ValueError(f"`response` must be text, not {sample['response']!r:.80}")
         return sample
 
     def _rename(self, names: tuple[str, ...]) -> list[str]:
-        """A column whose name another takes over is kept, as `original_NAME`."""
+        """If another column is read as NAME, the file's own column NAME is kept as `original_NAME`."""
         renamed = [
             self._field_of.get(_plain(name), f"original_{name}" if name in self.columns else name)
             for name in names
@@ -80,10 +81,13 @@ def _value(field: str, value: Any, from_table: bool) -> Any:
         return None
     if field not in _TEXTS:
         return value
+    if field == "document" and (named := _named_texts(value)) is not None:
+        return named
     value = list(map(_text, value)) if is_list(value) else _text(value)
     if not isinstance(value, str):
         return value
-    if field in _LISTS and (items := _list_in(value)) is not None:
+    # Other formats have lists of their own, so text in them is only ever text.
+    if from_table and field in _LISTS and (items := _list_in(value)) is not None:
         return items
     if from_table and field in ("history", "references"):
         if value.startswith(('["', "['", '[{"', "[{'")):
@@ -94,8 +98,19 @@ def _value(field: str, value: Any, from_table: bool) -> Any:
     return value.replace("\r\n", "\n") if from_table else value
 
 
+def _named_texts(value: Any) -> dict[str, Any] | None:
+    """A mapping from name to text, if the value is one.
+
+    Arrow gives a map as a list of pairs, and a struct with null under each name that only other rows have.
+    """
+    is_map = isinstance(value, list) and bool(value) and all(isinstance(pair, tuple) for pair in value)
+    if not (is_map or isinstance(value, Mapping)):
+        return None
+    return {name: _text(text) for name, text in dict(value).items() if text is not None}
+
+
 def _text(value: Any) -> Any:
-    """A reply such as 1984, which some program took for a number."""
+    """Text for a value such as 1984, which the program that saved it took for a number."""
     if isinstance(value, bool) or not isinstance(value, int | float):
         return value
     return str(value).removesuffix(".0")

@@ -21,7 +21,7 @@ _TABLES = (*_DELIMITERS, ".xlsx")
 SUFFIXES = (".jsonl", ".ndjson", ".json", *_TABLES, ".parquet")
 
 # For the files that are held whole. JSON Lines and Parquet are read a few rows at a time.
-_LARGEST_FILE = 500 * MB
+_MAX_FILE_BYTES = 500 * MB
 _PARQUET_ROWS = 64
 _VALUE_START = re.compile(r"\S")
 
@@ -61,11 +61,11 @@ def _samples(rows: Iterable[tuple[int, Any]], fields: Fields, from_table: bool) 
 
 def _file_rows(file: IO[bytes], suffix: str, fields: Fields) -> Iterator[tuple[int, Any]]:
     if suffix in _DELIMITERS:
-        return delimited_rows(read_at_most(file, _LARGEST_FILE), _DELIMITERS[suffix], fields.is_field)
+        return delimited_rows(read_at_most(file, _MAX_FILE_BYTES), _DELIMITERS[suffix], fields.is_field)
     if suffix == ".xlsx":
-        return workbook_rows(read_at_most(file, _LARGEST_FILE), fields.is_field)
+        return workbook_rows(read_at_most(file, _MAX_FILE_BYTES), fields.is_field)
     if suffix == ".json":
-        return enumerate(_json_rows(decode_text(read_at_most(file, _LARGEST_FILE)), fields), start=1)
+        return enumerate(_json_rows(decode_text(read_at_most(file, _MAX_FILE_BYTES)), fields), start=1)
     if suffix == ".parquet":
         return enumerate(_parquet_rows(file), start=1)
     return _json_lines(file)
@@ -102,7 +102,7 @@ def _parquet_rows(file: IO[bytes]) -> Iterator[Any]:
     import pyarrow.parquet
 
     if isinstance(file, gzip.GzipFile):  # Parquet is read back to front
-        file = io.BytesIO(read_at_most(file, _LARGEST_FILE))
+        file = io.BytesIO(read_at_most(file, _MAX_FILE_BYTES))
     try:
         for batch in pyarrow.parquet.ParquetFile(file).iter_batches(_PARQUET_ROWS):
             yield from batch.to_pylist()

@@ -7,7 +7,7 @@ from typing import IO
 
 from ...files.reading import MB, located, open_bytes
 
-_LONGEST_LINE = 150 * MB
+_MAX_LINE_BYTES = 150 * MB
 
 
 def numbered_lines(path: Path) -> Iterator[tuple[int, str]]:
@@ -17,9 +17,9 @@ def numbered_lines(path: Path) -> Iterator[tuple[int, str]]:
 
 def lines_of(file: IO[bytes]) -> Iterator[tuple[int, str]]:
     """The lines that are not blank, without their ends. Only a line feed ends a line."""
-    for number, line in enumerate(iter(partial(file.readline, _LONGEST_LINE + 1), b""), start=1):
-        if len(line) > _LONGEST_LINE:
-            raise ValueError(f"line {number}: over the limit of {_LONGEST_LINE // MB} MB")
+    for number, line in enumerate(iter(partial(file.readline, _MAX_LINE_BYTES + 1), b""), start=1):
+        if len(line) > _MAX_LINE_BYTES:
+            raise ValueError(f"line {number}: over the limit of {_MAX_LINE_BYTES // MB} MB")
         try:
             text = line.decode().removeprefix("\ufeff").rstrip("\r\n")
         except UnicodeDecodeError as error:

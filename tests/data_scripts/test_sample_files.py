@@ -8,6 +8,7 @@ from pathlib import Path
 import datasets
 import openpyxl
 import pandas
+import pyarrow.parquet
 import pytest
 from toys import write_jsonl
 
@@ -181,8 +182,26 @@ REFUSED = [
 
 @pytest.mark.parametrize(("name", "content", "message"), REFUSED, ids=[case[2] for case in REFUSED])
 def test_a_bad_file_is_named_with_its_cause(tmp_path, monkeypatch, name, content, message):
-    monkeypatch.setattr(sample_files, "_LARGEST_FILE", 10**6)
-    monkeypatch.setattr(samples_pgchat, "MOST_TURNS", 3)
+    monkeypatch.setattr(sample_files, "_MAX_FILE_BYTES", 10**6)
+    monkeypatch.setattr("pgchat.text.turns.MOST_TURNS", 3)
     monkeypatch.setattr(samples_pgchat, "MOST_CHARACTERS", 10)
     with pytest.raises(ValueError, match=f"{name}.*{message}"):
         read(tmp_path, name, content)
+
+
+def test_named_documents_and_chat_messages_are_read_from_json_and_parquet(tmp_path):
+    history = [{"role": "system", "content": None}, {"role": "user", "content": "Hi"}]
+    rows = [{"history": history, "document": named} for named in ({"a.md": "A", "b.md": "B"}, {"c.md": "C"})]
+    assert read(tmp_path, "a.json", json.dumps(rows).encode()) == rows
+    assert read(tmp_path, "struct.parquet", pandas.DataFrame(rows).to_parquet()) == rows
+    maps = pyarrow.array([row["document"] for row in rows], pyarrow.map_(pyarrow.string(), pyarrow.string()))
+    pyarrow.parquet.write_table(
+        pyarrow.table({"history": [history] * 2, "document": maps}), tmp_path / "map.parquet"
+    )
+    assert list(read_samples(tmp_path / "map.parquet")) == rows
+
+
+@pytest.mark.parametrize("text", ['[{"name": "Ann"}]', '["a", "b"]', "[]"])
+def test_json_text_that_looks_like_a_list_is_text(tmp_path, text):
+    row = {"history": text, "document": text, "references": text}
+    assert read(tmp_path, "a.jsonl", json.dumps(row).encode()) == [row]

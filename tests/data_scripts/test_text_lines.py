@@ -22,7 +22,7 @@ def test_only_line_feeds_end_lines(tmp_path, name, pack):
     ids=["latin-1", "endless", "cut off"],
 )
 def test_damage_is_located(tmp_path, monkeypatch, name, content, message):
-    monkeypatch.setattr(text_lines, "_LONGEST_LINE", 50)
+    monkeypatch.setattr(text_lines, "_MAX_LINE_BYTES", 50)
     (tmp_path / name).write_bytes(content)
     with pytest.raises(ValueError, match=message):
         list(numbered_lines(tmp_path / name))

@@ -115,3 +115,13 @@ def test_neither_a_second_run_nor_a_late_file_is_overwritten(generate, tmp_path,
     assert (tmp_path / "out.jsonl").read_text() == "mine"
     (tmp_path / "out.jsonl").unlink()
     assert generate() == (0, []) and len(read_jsonl(tmp_path / "out.jsonl")) == 21
+
+
+def test_a_run_resumes_only_with_the_same_shared_document(generate, tmp_path, capsys):
+    (tmp_path / "notes.txt").write_text("One.")
+    generate("--document", "notes.txt", rounds=1)
+    (tmp_path / "notes.txt").write_text("Two.")
+    for flags in ([], ["--document", "notes.txt"]):
+        assert generate(*flags) == (1, []) and "different document" in capsys.readouterr().err
+    (tmp_path / "notes.txt").write_text("One.")
+    assert generate("--document", "notes.txt") == (0, list(range(8, 21)))
