@@ -53,6 +53,7 @@ def cluster_beam_search(
     candidate_features: FeatureFunction | None = None,
     pruning_rule: PruningRule | None = None,
     warm_start: bool = True,
+    stop_strings: str | list[str] | None = None,
     **model_kwargs: Any,
 ) -> Tensor | GenerateBeamDecoderOnlyOutput | GenerateBeamEncoderDecoderOutput:
     """Beam search that keeps the best of each K-means cluster, so that one sentence cannot fill the beam.
@@ -66,10 +67,17 @@ def cluster_beam_search(
     pruning_rule: Which candidates survive, in place of an equal quota for each cluster.
     warm_start: Start each step's K-means from the last step's clusters, so that they last. With False it
         starts from the best candidates, as the pointer-generator's does.
+    stop_strings: Refused, with a message that gives the working call. `generate` passes no `tokenizer` to a
+        custom method.
 
     Returns what transformers' beam search does, with each prompt's sequences taken from the clusters in turn.
     If fewer exist than were asked for, the other rows hold the prompt alone and score -inf.
     """
+    if stop_strings is not None:
+        raise ValueError(
+            "transformers passes no tokenizer to a custom_generate function, so in place of stop_strings "
+            f"pass stopping_criteria=[transformers.StopStringCriteria(tokenizer, {stop_strings!r})]"
+        )
     config = _with_search_settings(
         generation_config,
         num_clusters=num_clusters,
@@ -106,7 +114,7 @@ def cluster_beam_search(
 
 
 def _with_search_settings(config: GenerationConfig, **asked: Any) -> GenerationConfig:
-    """A copy of `config` that holds the search's own settings: `asked`, over its own, over the defaults."""
+    """A copy of `config` with the search's settings. `asked` overrides the config and the defaults."""
     for name, off in _OTHER_METHODS.items():
         if (value := getattr(config, name, None)) not in (None, off):
             raise ValueError(f"cluster beam search does not support {name}={value!r}; pass {name}={off!r}")
@@ -119,15 +127,21 @@ def _with_search_settings(config: GenerationConfig, **asked: Any) -> GenerationC
     return config
 
 
+def _decoder_embeddings(model: PreTrainedModel) -> torch.nn.Module:
+    """An encoder-decoder model may read one vocabulary and write another."""
+    decoder = model.get_decoder() if model.config.is_encoder_decoder else model
+    # FSMT's decoder is a plain module, without transformers' methods.
+    return (
+        decoder.get_input_embeddings() if hasattr(decoder, "get_input_embeddings") else decoder.embed_tokens
+    )
+
+
 class _ModelStepper:
     """A `StepFunction` that drives a model and its cache through the hooks that `generate` itself uses."""
 
     def __init__(self, model: PreTrainedModel, config: GenerationConfig, inputs: dict[str, Any]) -> None:
         self.model, self.config, self.inputs = model, config, inputs
-        # An encoder-decoder model may read one vocabulary and write another.
-        self.embeddings = (
-            model.get_decoder() if model.config.is_encoder_decoder else model
-        ).get_input_embeddings()
+        self.embeddings = _decoder_embeddings(model)
         self.layer_outputs: dict[str, tuple[Any, ...]] = defaultdict(tuple)
         self.wanted = [
             name for flag, names in _LAYER_OUTPUTS.items() if getattr(config, flag) for name in names
@@ -139,9 +153,9 @@ class _ModelStepper:
             outputs = model._prefill(sequences, self.config, self.inputs)
         else:
             self._reorder_cache(rows)
-            unread = 1 if self.config.use_cache else None
+            new_tokens = 1 if self.config.use_cache else None
             inputs = model.prepare_inputs_for_generation(
-                sequences, next_sequence_length=unread, **self.inputs
+                sequences, next_sequence_length=new_tokens, **self.inputs
             )
             outputs = model(**inputs, return_dict=True)
         self.inputs = model._update_model_kwargs_for_generation(
@@ -153,7 +167,7 @@ class _ModelStepper:
         return outputs.logits[:, -1].to(sequences.device, torch.float32)
 
     def _reorder_cache(self, rows: Tensor) -> None:
-        """The masks, the encoder's output and its keys and values are alike for all beams, so they stay."""
+        """Only self-attention differs between a prompt's beams, so nothing else needs reordering."""
         name = next((name for name in ALL_CACHE_NAMES if name in self.inputs), "")
         if (cache := self.inputs.get(name)) is None:
             return

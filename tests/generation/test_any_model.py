@@ -1,11 +1,13 @@
 import pytest
 import torch
 import transformers
+from tokenizers import Tokenizer, decoders, models
 from torch.testing import assert_close
 from toys import as_inputs, toy_model
 from transformers import AutoModelForCausalLM, AutoModelForSeq2SeqLM, AutoTokenizer, StoppingCriteriaList
 
 from pgchat import cluster_beam_search
+from pgchat.hub import custom_generate
 
 PAD, END, WORDS = 0, 1, 14
 SPECIAL = {"vocab_size": WORDS, "pad_token_id": PAD, "eos_token_id": END, "bos_token_id": 2}
@@ -120,6 +122,37 @@ def test_clustered_scores_equal_an_uncached_pass_over_each_prompt_alone(kind, po
         assert_close(output.sequences_scores[row], expected, atol=1e-4, rtol=0)
     steps = model.compute_transition_scores(output.sequences, output.scores, output.beam_indices)
     assert_close(steps.sum(1), output.sequences_scores)
+
+
+def test_fsmt_is_searched_with_its_target_vocabulary():
+    torch.manual_seed(0)
+    sizes = {"d_model": 16, "encoder_layers": 1, "encoder_ffn_dim": 16, "decoder_ffn_dim": 16, **DECODER}
+    marks = {"pad_token_id": PAD, "eos_token_id": END, "forced_eos_token_id": None}
+    config = transformers.FSMTConfig(src_vocab_size=WORDS, tgt_vocab_size=3 * WORDS, **sizes, **marks)
+    model = AutoModelForSeq2SeqLM.from_config(config).eval()
+    assert_matches_stock(model, padded_batch(model))
+    replies = written(clustered(model, padded_batch(model), num_clusters=3, num_return_sequences=3))
+    assert max(map(max, replies)) >= WORDS
+
+
+def test_stop_strings_get_the_working_call_and_work_as_given_in_the_exported_search():
+    letters = Tokenizer(models.BPE({letter: index for index, letter in enumerate("abcdefghijklmn")}, []))
+    letters.decoder = decoders.Fuse()
+    tokenizer = transformers.PreTrainedTokenizerFast(tokenizer_object=letters)
+    model = tiny("gpt2")
+    inputs = padded_batch(model)
+    settings = {"num_beams": 4, "num_return_sequences": 3, "max_new_tokens": 6, **FULL}
+    unstopped = written(model.generate(**inputs, **settings))
+    stop = tokenizer.decode(max(unstopped, key=len)[:2])
+    stopping = {"stop_strings": [stop], "tokenizer": tokenizer}
+    stock = written(model.generate(**inputs, **settings, **stopping))
+    assert stock != unstopped
+
+    with pytest.raises(ValueError, match="stopping_criteria=") as refusal:
+        clustered(model, inputs, **stopping)
+    advice = eval(f"dict({str(refusal.value).rpartition(' pass ')[2]})", globals(), {"tokenizer": tokenizer})
+    assert written(clustered(model, inputs, num_clusters=1, **settings, **advice)) == stock
+    assert written(custom_generate.generate(model, **inputs, num_clusters=1, **settings, **stopping)) == stock
 
 
 def test_the_sequences_returned_come_from_different_clusters():
