@@ -1,8 +1,8 @@
 """The package's modules as the one flat folder that transformers can load as remote code.
 
 `generation/search.py` becomes `generation_search.py`, and imports are rewritten to match. A flat copy
-flattens to itself, so code that was loaded from a repo can save that repo again. This module travels
-with the others, and so imports none of them.
+flattens to itself, so code that was loaded from a repo can save that repo again. This module is copied
+into every repo too.
 """
 
 import re
@@ -10,7 +10,7 @@ from collections.abc import Mapping
 from pathlib import Path
 
 _ROOT = Path(__file__).parent
-# transformers finds a module's neighbours by a pattern too, so a parser would find none that it does not.
+# transformers also finds relative imports with a regular expression, so this sees the ones that it sees.
 _RELATIVE_IMPORT = re.compile(r"^(?P<opening>[ \t]*from )(?P<dots>\.+)(?P<module>[\w.]*)(?= import )", re.M)
 
 
@@ -38,7 +38,7 @@ def flatten(entry: str, root: Path = _ROOT) -> dict[str, str]:
 
 
 def tie(sources: dict[str, str], module: str, to: str) -> None:
-    """Make transformers copy the flat module `to` wherever it copies `module`, without importing it."""
+    """Add an import that never runs, so that transformers copies `to` whenever it copies `module`."""
     note = f"\n\nif False:  # Never runs; transformers copies the files named so.\n    from .{to} import *\n"
     sources[f"{module}.py"] = sources[f"{module}.py"].removesuffix(note) + note
 

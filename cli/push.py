@@ -1,4 +1,4 @@
-"""Upload what `pgchat export` writes to the Hub. A new repo is private unless asked."""
+"""Upload what `pgchat export` writes to the Hub. A new repo is private unless --public is given."""
 
 import argparse
 import tempfile

@@ -11,7 +11,6 @@ from typing import Any
 
 import yaml
 from huggingface_hub import EvalResult, ModelCard, ModelCardData
-from transformers.utils import cached_file, has_file
 
 from ..data_scripts.samples.files import read_samples
 from ..inference.loading import BUNDLED_MODEL
@@ -20,14 +19,14 @@ from ..recipes.recipe import RECIPE_NAME, Recipe
 from ..text.samples import document_of, document_parts, history_turns
 from ..training.checkpoints import STATE_NAME, read_progress
 from ..training.starting_point import MODEL_SETTINGS
+from .base_model import credit_base_model, existing_card
 
-CARD_NAME = "README.md"
 TEMPLATES = Path(__file__).parent / "templates"
 EXAMPLE_DOCUMENT = BUNDLED_MODEL.parent / "examples" / "lighthouse.txt"
-_BUNDLED_CARD = BUNDLED_MODEL.parent / "model_card.md"
 _QUESTIONS = ("Who built the lighthouse?", "When does the ferry leave?", "What animals live on the reef?")
-_MOST_EXAMPLES = 5
-_TASK = "text-generation"
+_MAX_EXAMPLES = 5
+# The nearest of the Hub's own tasks, which decides where a model is listed and which widget it gets.
+HUB_TASK = "text-generation"
 _USAGE_SAMPLE = {
     "history": ["Who built the tower?"],
     "document": "The tower was built in 1874 by Margaret Thorne. A ferry leaves at ten.",
@@ -52,11 +51,11 @@ class CardOptions:
 def model_card(
     chat: GroundedChatPipeline, source: str | Path | None, repo: str, options: CardOptions
 ) -> ModelCard:
-    """`chat` came from `source`. A card that is there keeps its text, and so its credits and edits."""
+    """The card for `chat`, which was loaded from `source`. If `source` has a card, its text is kept."""
     source = str(source or BUNDLED_MODEL)
-    card = _existing_card(source)
+    card = existing_card(source)
     data: Any = card.data if card else ModelCardData(language="en", tags=["pgchat", "custom_code"])
-    data.model_name, data.library_name, data.pipeline_tag = Path(repo).name, "transformers", _TASK
+    data.model_name, data.library_name, data.pipeline_tag = Path(repo).name, "transformers", HUB_TASK
     data.license = options.license or data.license
     data["widget"] = [_widget_example(result) for result in chat(_examples(options.examples))]
     if results := _results(Path(source), options):
@@ -65,38 +64,31 @@ def model_card(
         data.eval_results += results
     if card:
         card.text = _REPO_LINE.sub(lambda _: f"repo = {json.dumps(repo)}", card.text)
-        return card
-    return ModelCard.from_template(
-        data,
-        str(TEMPLATES / "model.md"),
-        model_name=data.model_name,
-        results=data.eval_results,
-        repo=repo,
-        parameters=chat.model.num_parameters(),
-        sample=_USAGE_SAMPLE,
-        reply=chat(_USAGE_SAMPLE)["reply"],
-        settings=yaml.safe_dump(_settings(chat, Path(source)), sort_keys=False),
-    )
-
-
-def _existing_card(source: str) -> ModelCard | None:
-    if Path(source).resolve() == BUNDLED_MODEL.resolve() and _BUNDLED_CARD.is_file():
-        return ModelCard.load(_BUNDLED_CARD)
-    try:
-        return ModelCard.load(cached_file(source, CARD_NAME)) if has_file(source, CARD_NAME) else None
-    except (ValueError, yaml.YAMLError) as error:
-        raise ValueError(f"the {CARD_NAME} of {source}: {' '.join(str(error).split())}") from error
+    else:
+        card = ModelCard.from_template(
+            data,
+            str(TEMPLATES / "model.md"),
+            model_name=data.model_name,
+            results=data.eval_results,
+            repo=repo,
+            parameters=chat.model.num_parameters(),
+            sample=_USAGE_SAMPLE,
+            reply=chat(_USAGE_SAMPLE)["reply"],
+            settings=yaml.safe_dump(_settings(chat, Path(source)), sort_keys=False),
+        )
+    credit_base_model(card, Path(source))
+    return card
 
 
 def _examples(file: Path | None) -> list[Mapping[str, Any]]:
     if file is not None:
-        return list(islice(read_samples(file), _MOST_EXAMPLES))
+        return list(islice(read_samples(file), _MAX_EXAMPLES))
     document = EXAMPLE_DOCUMENT.read_text(encoding="utf-8")
     return [{"history": [question], "document": document} for question in _QUESTIONS]
 
 
 def _widget_example(result: Mapping[str, Any]) -> dict[str, Any]:
-    """The widget shows one text, so the document and the turns are laid end to end."""
+    """The widget shows one text, so the document and the turns are joined."""
     turns = history_turns(result["history"])
     text = "\n\n".join(part.strip() for part in [*document_parts(document_of(result)), *turns])
     return {
@@ -114,7 +106,7 @@ def _results(run: Path, options: CardOptions) -> Sequence[EvalResult]:
         scores["test"] = _read_scores(options.results)
     dataset = options.dataset or "custom"
     return [
-        EvalResult(_TASK, dataset, dataset, name, round(value, 4), dataset_split=split)
+        EvalResult(HUB_TASK, dataset, dataset, name, round(value, 4), dataset_split=split)
         for split, values in scores.items()
         for name, value in values.items()
     ]
@@ -134,9 +126,9 @@ def _read_scores(file: Path) -> dict[str, float]:
 
 
 def _settings(chat: GroundedChatPipeline, run: Path) -> dict[str, Any]:
-    """The recipe, if training left one, with the settings that the model now replies under."""
+    """The recipe, if training left one, updated with the model's current settings."""
     settings = Recipe.load(run / RECIPE_NAME).model_dump() if (run / RECIPE_NAME).is_file() else {}
-    settings.pop("mix", None)  # training reads any prepared data, so it may never have seen the mix
+    settings.pop("mix", None)  # The run may have trained on data that did not come from this mix.
     bookkeeping = ("_token_id", "transformers_version", "return_dict_in_generate")
     decoding = {name: value for name, value in chat.settings().items() if not name.endswith(bookkeeping)}
     dull_filter = chat.processor.dull_filter

@@ -1,21 +1,25 @@
 """The three kinds of Hub repo, as folders: a model, a Space, and the search for any model.
 
-Each is written afresh from what is in memory, so nothing else in a run's folder can end up in one.
+Each is written from the loaded model, so nothing else in a run's folder can end up in one.
 """
 
+import json
 import shutil
 import sys
 from importlib.metadata import version
 from pathlib import Path
 
 from huggingface_hub import ModelCard, ModelCardData, SpaceCard, SpaceCardData
+from transformers.utils import CONFIG_NAME
 
 from ..flattening_pgchat import flatten, write_sources
 from ..inference.loading import load_pipeline
-from ..pipeline_pgchat import GroundedChatPipeline
+from ..pipeline_pgchat import TASK, GroundedChatPipeline
+from ..processing_pgchat import DULL_MODEL_NAME
 from ..serving import handler
-from .card import CARD_NAME, EXAMPLE_DOCUMENT, TEMPLATES, CardOptions, model_card
-from .requirements import write_requirements
+from .base_model import CARD_NAME
+from .card import EXAMPLE_DOCUMENT, HUB_TASK, TEMPLATES, CardOptions, model_card
+from .requirements import SEARCH_REQUIREMENTS, model_requirements, write_requirements
 
 
 def write_model(
@@ -24,9 +28,11 @@ def write_model(
     """`chat` was loaded from `source`, and the card's example will load it from `repo`."""
     chat.save_pretrained(folder)
     shutil.copyfile(handler.__file__, folder / "handler.py")
-    write_requirements(folder, folder)
-    # Loaded back, so that the card describes what was saved.
-    model_card(load_pipeline(folder, device=chat.device), source, repo, options).save(folder / CARD_NAME)
+    _register_hub_task(folder)
+    # Loaded back, so that the requirements and the card describe what was saved.
+    saved = load_pipeline(folder, device=chat.device)
+    write_requirements(folder, model_requirements(folder, saved.processor.dull_filter is not None))
+    model_card(saved, source, repo, options).save(folder / CARD_NAME)
 
 
 def write_space(
@@ -36,7 +42,7 @@ def write_space(
     model = folder / "model"
     write_model(model, model.name, chat, source, options)
     write_sources(flatten("serving.server") | flatten("inference.loading"), model)
-    write_requirements(folder, model)
+    write_requirements(folder, model_requirements(model, (model / DULL_MODEL_NAME).exists()))
     shutil.copyfile(TEMPLATES / "space_app.txt", folder / "app.py")
     shutil.copyfile(EXAMPLE_DOCUMENT, folder / "example.txt")
     data = SpaceCardData(
@@ -45,7 +51,7 @@ def write_space(
         sdk_version=version("gradio"),
         python_version="{}.{}".format(*sys.version_info),
         app_file="app.py",
-        license=options.license,
+        license=ModelCard.load(model / CARD_NAME).data.get("license"),
     )
     SpaceCard.from_template(data, str(TEMPLATES / "space.md")).save(folder / CARD_NAME)
 
@@ -54,7 +60,13 @@ def write_custom_generate(folder: Path, repo: str) -> None:
     code, sources = folder / "custom_generate", flatten("hub.custom_generate")
     sources["generate.py"] = sources.pop("hub_custom_generate.py")
     write_sources(sources, code)
-    # transformers enforces this file, so exact versions would lock most users out.
-    write_requirements(code, code, ">=")
+    write_requirements(code, SEARCH_REQUIREMENTS)
     data = ModelCardData(library_name="transformers", tags=["custom_generate"], license="apache-2.0")
     ModelCard.from_template(data, str(TEMPLATES / "custom_generate.md"), repo=repo).save(folder / CARD_NAME)
+
+
+def _register_hub_task(folder: Path) -> None:
+    """The Hub's "Use this model" snippet calls `pipeline` with the card's task, which must give ours."""
+    config = json.loads((folder / CONFIG_NAME).read_bytes())
+    config["custom_pipelines"][HUB_TASK] = config["custom_pipelines"][TASK]
+    (folder / CONFIG_NAME).write_text(json.dumps(config, indent=2, sort_keys=True) + "\n", encoding="utf-8")

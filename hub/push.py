@@ -7,7 +7,7 @@ from huggingface_hub.errors import HfHubHTTPError, HTTPError
 
 from ..processing_pgchat import DULL_MODEL_NAME
 
-# What an earlier upload may have left that this one does not replace.
+# Files of an earlier upload are deleted if they match these and this upload lacks them.
 _STALE = ["*.py", f"*{DULL_MODEL_NAME}"]
 
 

@@ -1,7 +1,9 @@
 import json
 import re
 import shutil
+import sys
 import threading
+from contextlib import nullcontext
 from importlib.metadata import version
 from pathlib import Path
 
@@ -11,12 +13,16 @@ import stranger
 import torch
 from huggingface_hub import ModelCard
 from loopback_hub import TOKEN, LoopbackHub
+from packaging.requirements import Requirement
 from toys import copy_task, write_jsonl
-from transformers import AutoModelForCausalLM, GPT2Config
+from transformers import AutoModel, AutoModelForCausalLM, GPT2Config
+from transformers.dynamic_module_utils import check_imports, check_python_requirements
 
 from pgchat import cluster_beam_search, load_pipeline
 from pgchat.cli.main import main
+from pgchat.hub.base_model import record_base_model
 from pgchat.hub.card import CardOptions, model_card
+from pgchat.hub.requirements import KENLM_REQUIREMENTS, SEARCH_REQUIREMENTS, model_requirements
 from pgchat.recipes.recipe import Recipe
 from pgchat.training.checkpoints import read_progress
 
@@ -28,6 +34,28 @@ model: {embedding_size: 16, hidden_size: 8, attention_size: 8, match_features: t
 training: {batch_size: 32, learning_rate: 0.05, max_steps: 12, saved_dtype: float16}
 generation: {num_beams: 6, num_clusters: 2, min_new_tokens: 3, max_new_tokens: 8}
 choice: {candidates: faithful}
+"""
+BASE_CARD = """---
+license: cc-by-4.0
+datasets: [owner/keys]
+---
+# Key finder
+
+```sh
+## Data: not a heading
+```
+
+## Data and licences
+
+The Keys corpus, under CC-BY-4.0.
+
+### Details
+
+Cite the corpus.
+
+## Speed
+
+Very fast.
 """
 PROMPT = [[5, 6, 7]]
 OPTIONS_STORED = {"retrieval": "latest_turn", "with_cues": True, "candidates": "faithful"}
@@ -72,6 +100,10 @@ found["handler"] = EndpointHandler("exported")({"inputs": samples})
 os.symlink("exported", "my-bot")
 exec(re.search("```python(.*?)```", open(MANUAL).read(), re.S)[1], example := {})
 found["manual"] = [example["sample"], example["result"]]
+os.chdir("exported")
+exec(re.search("```python(\\nfrom handler.*?)```", open(MANUAL).read(), re.S)[1], example := {})
+found["manual's handler"] = example["result"]["facts"]
+os.chdir("..")
 example = {}
 exec(re.search("```python(.*?)```", open("exported/README.md").read(), re.S)[1], example)
 found["card"] = example["result"]["reply"]
@@ -83,6 +115,9 @@ import huggingface_hub
 huggingface_hub.constants.HF_HUB_OFFLINE = False
 chat = piped("owner/model")
 found["pushed"] = chat(samples)
+from huggingface_hub import ModelCard
+task = ModelCard.load("owner/model").data.pipeline_tag
+found["the Hub's snippet"] = pipeline(task, model="owner/model", trust_remote_code=True)(samples)
 found["pushed search"] = searched("gpt2", "owner/search")
 chat.push_to_hub("owner/again")
 found["pushed again"] = piped("owner/again")(samples)
@@ -95,6 +130,10 @@ chat = load_pipeline("owner/model")
 assert {type(part).__module__.split(".")[0] for part in (chat, chat.model, chat.processor)} == {"pgchat"}
 found["load_pipeline"] = chat(samples)
 assert main(["export", "from the hub", "--model", "owner/model"]) == 0
+assert main("train --init-from owner/base --data data --out first --max-steps 1".split()) == 0
+from pathlib import Path
+from pgchat.hub.base_model import record_base_model
+record_base_model("owner/base", Path("first"))
 print(json.dumps(found))
 """
 
@@ -146,13 +185,19 @@ def found(desk, hub):
     """What someone without pgchat gets from the folders, offline, and then from the pushed repos."""
     assert pgchat("push", "owner/model", "--model", desk / "run") == 0
     assert pgchat("push", "owner/search", "--custom-generate", "--public") == 0
+    assert pgchat("push", "owner/base", "--model", base_with_a_card(desk, desk / "base")) == 0
     settings = {"HF_ENDPOINT": hub.url, "HF_TOKEN": TOKEN, "HF_HUB_DISABLE_XET": "1"}
-    requirements = desk / "exported" / "requirements.txt"
+    listed = map(Requirement, (desk / "exported" / "requirements.txt").read_text().split())
+    requirements = desk / "for this python.txt"
+    requirements.write_text(
+        " ".join(line.name for line in listed if not line.marker or line.marker.evaluate())
+    )
     return stranger.run(COMMON + OFFLINE + THEN_ONLINE, requirements, desk / "caches", desk, **settings)
 
 
 @pytest.fixture(scope="module")
 def hub():
+    """Enough to push. The clients fix their download address at import, so downloads need a new process."""
     with LoopbackHub() as server, pytest.MonkeyPatch.context() as monkeypatch:
         threading.Thread(target=server.serve_forever, args=[0.01], daemon=True).start()
         monkeypatch.setattr(huggingface_hub.constants, "ENDPOINT", server.url)
@@ -236,13 +281,81 @@ def test_an_edited_card_survives_and_settings_given_as_flags_are_stored(desk, tm
 
 def test_requirements_name_what_the_code_imports(desk):
     lines = (desk / "exported" / "requirements.txt").read_text().split()
-    assert {f"{name}=={version(name)}" for name in ("kenlm", "nltk", "transformers")} <= set(lines)
+    assert {f"{name}=={version(name)}" for name in ("spacy", "transformers")} <= set(lines)
+    assert tuple(line for line in lines if "kenlm" in line) == KENLM_REQUIREMENTS
     assert not re.search(r"pgchat|gradio|datasets|\+", " ".join(lines))
-    search = (desk / "search" / "custom_generate" / "requirements.txt").read_text()
-    assert re.findall(r"(.+)>=", search) == ["pydantic", "torch", "transformers"]
+    imported = model_requirements(desk / "search" / "custom_generate", has_filter=False)
+    assert [Requirement(line).name for line in imported] == [
+        Requirement(line).name for line in SEARCH_REQUIREMENTS
+    ]
 
 
-@pytest.mark.parametrize("way", ["pushed", "pushed again", "load_pipeline"])
+def test_a_model_without_a_filter_needs_no_kenlm(desk, tmp_path, monkeypatch):
+    monkeypatch.setitem(sys.modules, "kenlm", None)
+    assert pgchat("export", tmp_path / "plain", "--model", desk / "matching") == 0
+    assert "kenlm" not in (tmp_path / "plain" / "requirements.txt").read_text()
+    for module in (tmp_path / "plain").glob("*.py"):
+        check_imports(module)
+
+
+@pytest.mark.parametrize(
+    ("installed", "is_accepted"), [("5.24.0", False), ("5.24.1", True), ("5.26.0", True)]
+)
+def test_the_exported_search_accepts_the_supported_transformers(desk, monkeypatch, installed, is_accepted):
+    monkeypatch.setattr(
+        "importlib.metadata.version", lambda name: installed if name == "transformers" else version(name)
+    )
+    with nullcontext() if is_accepted else pytest.raises(ImportError, match="transformers>="):
+        check_python_requirements(str(desk / "search"), "custom_generate/requirements.txt")
+
+
+def test_the_hub_s_other_snippet_loads_the_model_with_a_device_map(desk, expected):
+    chat = load_pipeline(desk / "exported", device="cpu")
+    chat.model = AutoModel.from_pretrained(desk / "exported", device_map="auto").cpu()
+    assert chat(SAMPLES) == expected
+
+
+def test_the_card_warns_of_the_stock_endpoint_container_and_the_manual_s_alternative_runs(desk, found):
+    assert "container is reported not to start" in (desk / "exported" / "README.md").read_text()
+    assert found["manual's handler"] == ["Ada Vance built the tower."]
+
+
+def base_with_a_card(desk, folder):
+    shutil.copytree(desk / "matching", folder)
+    (folder / "README.md").write_text(BASE_CARD)
+    return folder
+
+
+def fine_tune(desk, base, out):
+    assert pgchat("train", "--init-from", base, "--data", desk / "data", "--out", out, "--max-steps", 1) == 0
+    record_base_model(str(base), out)
+    return out
+
+
+def test_a_fine_tuned_model_is_pushed_with_its_base_s_licence_and_credits(desk, hub, found, tmp_path):
+    first = desk / "first"
+    second = fine_tune(desk, first, tmp_path / "second")
+    for run in (first, second):
+        assert pgchat("push", f"owner/{run.name}", "--model", run) == 0
+        card = ModelCard(hub.repos[f"owner/{run.name}"].files["README.md"].decode())
+        assert (card.data.license, card.data.base_model) == ("cc-by-4.0", "owner/base")
+        assert card.data.datasets == ["owner/keys"]
+        assert all(text in card.text for text in ('"owner/base"', "The Keys corpus", "Cite the corpus"))
+        assert not any(text in card.text for text in ("Very fast", "not a heading", str(desk.parent)))
+
+
+def test_a_base_in_a_folder_may_go_and_its_licence_is_stated_under_another(desk, tmp_path):
+    base = base_with_a_card(desk, tmp_path / "base")
+    run = fine_tune(desk, base, tmp_path / "run")
+    shutil.rmtree(base)
+    assert pgchat("export", tmp_path / "once", "--model", run, "--license", "mit") == 0
+    assert pgchat("export", tmp_path / "twice", "--model", tmp_path / "once") == 0
+    card = ModelCard.load(tmp_path / "twice" / "README.md")
+    assert (card.data.license, card.data.base_model) == ("mit", None)
+    assert card.text.count('fine-tuned from "Key finder", whose licence is `cc-by-4.0`') == 1
+
+
+@pytest.mark.parametrize("way", ["pushed", "the Hub's snippet", "pushed again", "load_pipeline"])
 def test_a_pushed_repo_replies_the_same(found, expected, way):
     assert found[way] == expected
 
