@@ -12,7 +12,7 @@ from toys import copy_task, write_jsonl
 from pgchat import load_pipeline
 from pgchat.cli.main import main
 
-# On tensors this small a second thread only waits, and on a busy machine it waits very long.
+# Tensors this small gain nothing from a second thread, and on a busy machine it slows them down.
 torch.set_num_threads(1)
 
 TINY_RECIPE = """
@@ -29,8 +29,21 @@ def fresh_accelerator():
 
 
 @pytest.fixture(scope="session")
+def reference_data():
+    """Finds a folder of other tools' output, which is not in the repository, or skips the test."""
+    root = Path(os.environ.get("PGCHAT_REFERENCE_DATA", Path(__file__).parents[2] / "shared" / "data"))
+
+    def folder(name):
+        if not (root / name).is_dir():
+            pytest.skip(f"there is no {root / name}; PGCHAT_REFERENCE_DATA names its parent folder")
+        return root / name
+
+    return folder
+
+
+@pytest.fixture(scope="session")
 def workspace(tmp_path_factory):
-    """A folder with recipe.yaml and the copy task prepared in data/."""
+    """A folder with recipe.yaml and the copy task prepared in data/. Each xdist worker makes its own."""
     folder = tmp_path_factory.mktemp("workspace")
     (folder / "recipe.yaml").write_text(TINY_RECIPE)
     samples = write_jsonl(folder / "samples.jsonl", copy_task(0, 600))

@@ -6,11 +6,13 @@
 import io
 import multiprocessing
 import random
+import re
 import resource
 import sys
 import textwrap
 import time
 from functools import partial
+from pathlib import Path
 
 import docx
 import torch
@@ -19,12 +21,23 @@ from toys import made_up_word, pdf_file
 from pgchat import load_pipeline
 from pgchat.retrieval.documents.reading import extract_text
 
+LICENSE = Path(__file__).parents[1] / "LICENSE"
+
 
 def words(size):
     """Zipf's law over 50,000 words, so that a longer text keeps bringing new ones."""
     rng = random.Random(0)
     lexicon = [made_up_word(rng)[: rng.randint(3, 7)] for _ in range(min(size, 50_000))]
     return rng.choices(lexicon, [1 / rank for rank in range(1, len(lexicon) + 1)], k=size // 6)
+
+
+def english(size):
+    """Sentences of real words, as common as they are in the text of the licence."""
+    rng, lexicon = random.Random(0), re.findall("[a-z]+", LICENSE.read_text(encoding="utf-8").lower())
+    sentences = [
+        " ".join(group).capitalize() + "." for group in groups(rng.choices(lexicon, k=size // 5), 15)
+    ]
+    return "\n\n".join(" ".join(group) for group in groups(sentences, 4))[:size]
 
 
 def groups(items, count):
@@ -41,7 +54,7 @@ def wrapped(size):
 
 
 def page(size):
-    """All in one cell, as old pages are."""
+    """The whole text in one table cell, as in old web pages."""
     return "<table><tr><td>" + "".join(f"<p>{paragraph}</p>" for paragraph in paragraphs(size))
 
 
@@ -77,10 +90,14 @@ HISTORIES = {
 SHAPES = DOCUMENTS | HISTORIES
 
 
-def reply(chat, shape, content):
+def sample(shape, content):
     if shape in HISTORIES:
-        return chat({"history": content, "document": "The key is in Tavirush."})
-    return chat({"history": "Where is the key?", "document": extract_text(content, shape)})
+        return {"history": content, "document": "The key is in Tavirush."}
+    return {"history": "Where is the key?", "document": extract_text(content, shape)}
+
+
+def reply(chat, shape, content):
+    return chat(sample(shape, content))
 
 
 def cost(work):

@@ -1,21 +1,28 @@
+import gc
 import gzip
+import itertools
+import sys
 import tracemalloc
 
 import growth
+import numpy as np
 import pytest
 
 from pgchat.retrieval.documents.reading import read_document
+from pgchat.retrieval.index import index_document
 from pgchat.text.words import split_words
 
 FACTS = "It belongs to Bob. The key is in Tavirush."
 
 
-def test_a_10_megabyte_document_and_a_1000_turn_history_are_taken(tiny_chat, tmp_path):
-    # Long words, as the time goes by the word.
-    (tmp_path / "a.txt").write_text(f"{'x' * 999} " * 10_000 + f"\n\n{FACTS}")
-    history = [*["Nobody locks the door."] * 999, "Hello, I am Zyxqor. Where is the key?"]
+def test_a_fact_is_found_in_a_10_megabyte_document_after_a_1000_turn_history(tiny_chat, tmp_path):
+    prose = growth.english(10_000_000)
+    assert len(prose) == 10_000_000 and len(prose.split()) > 1_500_000
+    middle = prose.index("\n\n", len(prose) // 2)
+    (tmp_path / "a.txt").write_text(f"{prose[:middle]}\n\n{FACTS}{prose[middle:]}")
+    history = [*["Nobody locks doors."] * 999, "Hello, key please?"]
     result = tiny_chat({"history": history, "document": read_document(tmp_path / "a.txt")})
-    assert result["facts"][-1] == "The key is in Tavirush."
+    assert "The key is in Tavirush." in result["facts"]
 
 
 def test_past_the_limits_nothing_is_split(tiny_chat, tmp_path, monkeypatch):
@@ -33,16 +40,29 @@ def test_past_the_limits_nothing_is_split(tiny_chat, tmp_path, monkeypatch):
 
 @pytest.mark.parametrize("shape", growth.DOCUMENTS)
 def test_a_document_of_any_shape_gives_at_most_500_tokens_of_facts(tiny_chat, shape):
-    facts = growth.reply(tiny_chat, shape, growth.DOCUMENTS[shape](5000))["facts"]
+    facts = tiny_chat(growth.sample(shape, growth.DOCUMENTS[shape](5000)))["facts"]
     assert sum(len(split_words(fact)) for fact in facts) == (1 if shape == "endless-word.txt" else 500)
 
 
-@pytest.mark.parametrize("shape", ["endless-line.txt", "one endless turn"])
-def test_memory_grows_no_faster_than_the_text(tiny_chat, shape):
-    peaks = []
-    for content in map(growth.SHAPES[shape], (4000, 40_000)):
-        tracemalloc.start()
-        growth.reply(tiny_chat, shape, content)
-        peaks.append(tracemalloc.get_traced_memory()[1])
+def calls_and_memory(chat, shape, size):
+    """Function calls and peak bytes to read an input and encode it. Both repeat, unlike a time."""
+    content, calls = growth.SHAPES[shape](size), itertools.count()
+    # A first run fills the caches of words, whose state would otherwise depend on earlier tests.
+    chat.preprocess(growth.sample(shape, content))
+    index_document.cache_clear()
+    gc.collect()
+    tracemalloc.start()
+    sys.setprofile(lambda *_: next(calls))
+    try:
+        chat.preprocess(growth.sample(shape, content))
+    finally:
+        sys.setprofile(None)
+        peak = tracemalloc.get_traced_memory()[1]
         tracemalloc.stop()
-    assert peaks[1] < 20 * peaks[0]
+    return np.array([next(calls), peak])
+
+
+@pytest.mark.parametrize("shape", growth.SHAPES)
+def test_ten_times_the_text_takes_about_ten_times_the_work_and_memory(tiny_chat, shape):
+    small, large = (calls_and_memory(tiny_chat, shape, size) for size in (5000, 50_000))
+    assert all(large <= 12 * small), large / small

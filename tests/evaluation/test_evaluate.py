@@ -1,7 +1,5 @@
 import csv
 import json
-import os
-from pathlib import Path
 
 import pytest
 
@@ -44,10 +42,8 @@ def test_an_empty_file_is_a_one_line_error(tmp_path, capsys):
     assert capsys.readouterr() == ("", f"pgchat evaluate: {path}: there are no replies to score\n")
 
 
-def test_matches_the_official_scorer(tmp_path, capsys):
-    folder = Path(os.environ.get("PGCHAT_REFERENCE_DATA", tmp_path), "dstc7_scoring")
-    if not folder.is_dir():
-        pytest.skip("PGCHAT_REFERENCE_DATA has no dstc7_scoring folder")
+def test_matches_the_official_scorer(reference_data, capsys):
+    folder = reference_data("dstc7_scoring")
     official = list(csv.DictReader((folder / "expected.tsv").read_text().splitlines(), delimiter="\t"))
     files = [folder / f"{row['system']}.txt" for row in official]
     assert evaluate(*files, "--refs", folder / "test.refs", "--resamples", 0, "--json") == 0

@@ -1,7 +1,5 @@
-import os
 import random
 from itertools import product
-from pathlib import Path
 
 import kenlm
 import pytest
@@ -70,7 +68,7 @@ def test_random_corpora_give_distributions(tmp_path, seed):
     assert_every_context_sums_to_one(tmp_path / "model.arpa")
 
 
-def test_marks_are_skipped_and_whitespace_parts_words(tmp_path):
+def test_marks_are_skipped_and_whitespace_separates_words(tmp_path):
     odd = estimate(tmp_path, ["<s> a <unk> b </s> c", "a\tb\n<UNK>\0c"])
     assert odd == estimate(tmp_path, ["a b c", "a b c"])
 
@@ -82,10 +80,8 @@ def test_no_sentences_is_an_error_and_writes_nothing(tmp_path):
 
 
 @pytest.mark.parametrize("corpus", ["tiny", "dull_replies"])
-def test_matches_lmplz(tmp_path, corpus):
-    folder = Path(os.environ.get("PGCHAT_REFERENCE_DATA", tmp_path), "kneser_ney")
-    if not folder.is_dir():
-        pytest.skip("PGCHAT_REFERENCE_DATA has no kneser_ney folder")
+def test_matches_lmplz(tmp_path, reference_data, corpus):
+    folder = reference_data("kneser_ney")
     ours = estimate(tmp_path, (folder / f"{corpus}.txt").read_text(encoding="utf-8").splitlines())
     theirs = read_arpa(folder / f"{corpus}.arpa")
     assert ours.keys() == theirs.keys()
