@@ -86,7 +86,7 @@ def compare(name: str, clock: Callable[[], float], settings: dict[str, Any]) -> 
     for method in METHODS.values():
         model.generate(**inputs[0], **shared | {"max_new_tokens": 2}, **method)  # warms up
     results = defaultdict(list)
-    # The methods take turns on each prompt, so that a noisy machine cannot tilt the times.
+    # The methods take turns on each prompt, so that noise affects their times equally.
     for prompt, method in product(inputs, METHODS):
         torch.manual_seed(0)
         start = clock()

@@ -50,7 +50,7 @@ def turns_of(archive: Path, scratch: Path, counts: dict[str, int]) -> dict[str, 
 
 
 def recipes_for(start: Any) -> tuple[Recipe, Recipe]:
-    """The fine-tuning recipe, and one that builds a model like `start` from nothing."""
+    """The fine-tuning recipe, and one that trains a model like `start` from scratch."""
     tuning, processor = Recipe.load("fine_tune"), start.processor
     dull = processor.dull_filter
     return tuning, tuning.replace(
@@ -79,7 +79,7 @@ def trained(folder: Path, recipe: Recipe, samples: Path, vectors: str, *flags: o
 
 @torch.no_grad()
 def token_log_probs(chat: Any, rows: list[Sample]) -> list[torch.Tensor]:
-    """Of each response's tokens, with NaN for one that the model can neither generate nor copy."""
+    """Each response token's log-probability, or NaN if the model can neither generate nor copy it."""
     result = []
     for start in range(0, len(rows), 32):
         batch = rows[start : start + 32]

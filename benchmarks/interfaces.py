@@ -18,7 +18,7 @@ from pgchat.data_scripts.samples.files import Sample, read_samples
 from pgchat.text.samples import document_parts
 
 PGCHAT = [sys.executable, "-m", "pgchat.cli"]
-IMPORTS = "import torch, spacy, kenlm, nltk, sklearn; from transformers import Pipeline, PreTrainedModel"
+IMPORTS = "import torch, spacy, nltk, sklearn; from transformers import Pipeline, PreTrainedModel"
 
 
 def run(*command: object) -> None:
@@ -27,14 +27,14 @@ def run(*command: object) -> None:
 
 def time_start_up(model_flags: list[str]) -> None:
     document = Path(__file__).parents[1] / "examples" / "lighthouse.txt"
-    contestants = {
+    functions = {
         "importing the libraries": partial(run, sys.executable, "-c", IMPORTS),
         "pgchat chat --say": partial(
             run, *PGCHAT, "chat", "--document", document, "--say", "Who built it?", *model_flags
         ),
         "pgchat --help": partial(run, *PGCHAT, "--help"),
     }
-    print_ratios("Start-up", interleaved_medians(contestants, 3))
+    print_ratios("Start-up", interleaved_medians(functions, 3))
 
 
 def time_turns(chat: Any, rows: list[Sample]) -> None:
@@ -47,11 +47,11 @@ def time_turns(chat: Any, rows: list[Sample]) -> None:
         samples = [{"history": row["history"], "document": document} for row in rows[:21]]
         inputs = [chat.processor(**sample).to(chat.device) for sample in samples]
         bare, whole = iter(inputs), iter(samples)
-        contestants = {
+        functions = {
             "generate alone": lambda bare=bare: chat.model.generate(**next(bare)),
             "a warm turn": lambda whole=whole: chat(next(whole)),
         }
-        seconds = interleaved_medians(contestants, len(samples) - 1) | {"the first turn": first}
+        seconds = interleaved_medians(functions, len(samples) - 1) | {"the first turn": first}
         print_ratios(f"Chat about {size:,} characters", seconds)
 
 

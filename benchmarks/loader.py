@@ -1,4 +1,4 @@
-"""Whether the loader starves training: the same updates, fed by it and from memory."""
+"""Whether training waits for data: times the same updates with batches from the loader and from memory."""
 
 import argparse
 import tempfile
@@ -30,14 +30,12 @@ def time_run(run: Run, steps: int) -> None:
         for share in islice(shares, steps):
             update(run.accelerator, run.parallel_model, run.optimizer, share, settings.max_grad_norm)
 
-    contestants = {
+    functions = {
         "from memory": partial(train, list(load(1))),
         f"from the loader, {run.workers} workers": partial(train, load(ROUNDS + 1)),
     }
     with repeatable(run.accelerator.device):
-        print_ratios(
-            f"{steps} updates, batch {settings.batch_size}", interleaved_medians(contestants, ROUNDS)
-        )
+        print_ratios(f"{steps} updates, batch {settings.batch_size}", interleaved_medians(functions, ROUNDS))
 
 
 def main() -> None:

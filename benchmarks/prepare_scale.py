@@ -158,6 +158,7 @@ def _thread(text: RealText, rng: random.Random, turns: int) -> Iterator[tuple[st
 
 
 def _part(total: int, parts: int, number: int) -> int:
+    """The size of part `number` when `total` is split as evenly as possible."""
     return len(range(number, total, parts))
 
 

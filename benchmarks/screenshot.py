@@ -1,4 +1,4 @@
-"""Photograph a conversation with `pgchat serve` in Chromium, for the README."""
+"""Take a screenshot of a conversation with `pgchat serve` in Chromium, for the README."""
 
 import argparse
 import shutil
@@ -11,7 +11,7 @@ QUESTIONS = ["Who built the lighthouse?", "How much are tickets?", "Where do the
 PICTURE = Path(__file__).parents[1] / "docs" / "demo.png"
 
 
-def photograph(page: Page, args: argparse.Namespace) -> None:
+def take_screenshots(page: Page, args: argparse.Namespace) -> None:
     for number, question in enumerate(args.say or QUESTIONS, start=1):
         page.get_by_label("Your message").fill(question)
         page.get_by_role("button", name="Send").click()
@@ -34,7 +34,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, epilog="Other options go to `pgchat serve`.")
     parser.add_argument("--say", action="append", metavar="TEXT", help="a message; repeat it for more")
     parser.add_argument("--out", type=Path, default=PICTURE)
-    parser.add_argument("--comparison", type=Path, metavar="FILE", help="also photograph the two searches")
+    parser.add_argument("--comparison", type=Path, metavar="FILE", help="also capture the two searches")
     args, serving = parser.parse_known_args()
     if not (chromium := shutil.which("chromium")):
         parser.error("`chromium` is not on PATH")
@@ -45,7 +45,7 @@ def main() -> None:
         )
         page = browser.new_page(viewport={"width": 1180, "height": 760})
         page.goto(address)
-        photograph(page, args)
+        take_screenshots(page, args)
 
 
 if __name__ == "__main__":

@@ -1,4 +1,4 @@
-"""The resident memory of `pgchat serve` while eight visitors chat about ever new documents."""
+"""The resident memory of `pgchat serve` while eight visitors chat about a new document at each turn."""
 
 import argparse
 import json
@@ -22,7 +22,7 @@ REPORTS = 5
 
 
 def ask(address: str, number: int, sample: Sample) -> None:
-    """Even turns go to the JSON interface, and odd ones where the page sends them."""
+    """Even turns go to the JSON interface, and odd ones to the route that the page uses."""
     document = "\n\n".join(document_parts(document_of(sample)))
     history = history_turns(sample["history"]) or ["Hello"]
     request: dict[str, Any]

@@ -1,4 +1,4 @@
-"""Timing that a noisy machine cannot tilt: the contestants take turns within one run."""
+"""Timing for a noisy machine: the functions take turns, so that noise affects them equally."""
 
 import statistics
 import time
@@ -7,11 +7,11 @@ from collections.abc import Callable, Mapping
 import torch
 
 
-def interleaved_medians(contestants: Mapping[str, Callable[[], object]], rounds: int) -> dict[str, float]:
-    """Median seconds of each, after one untimed round."""
-    seconds: dict[str, list[float]] = {name: [] for name in contestants}
+def interleaved_medians(functions: Mapping[str, Callable[[], object]], rounds: int) -> dict[str, float]:
+    """Each function's median seconds, after one untimed round."""
+    seconds: dict[str, list[float]] = {name: [] for name in functions}
     for _ in range(rounds + 1):
-        for name, work in contestants.items():
+        for name, work in functions.items():
             start = time.perf_counter()
             work()
             if torch.cuda.is_available():

@@ -26,12 +26,12 @@ def mean_tally(name: str, values: Sequence[float]) -> Tally:
 
 
 def bootstrap_intervals(tally: Tally, resamples: int, seed: int) -> dict[str, Interval]:
-    """Percentile intervals. Tallies of equal length are resampled alike under one seed."""
+    """Percentile intervals. With one seed, tallies of equal length draw the same items."""
     items = len(tally.per_item)
-    generator = np.random.default_rng(seed)
+    rng = np.random.default_rng(seed)
     draws = []
     for _ in range(resamples):
-        times_drawn = np.bincount(generator.integers(items, size=items), minlength=items)
+        times_drawn = np.bincount(rng.integers(items, size=items), minlength=items)
         draws.append(tally.formula(times_drawn @ tally.per_item))
     tail = (1 - CONFIDENCE) / 2
     return {

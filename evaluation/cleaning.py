@@ -10,7 +10,7 @@ _URL = re.compile(r"http\S*")
 _MARKDOWN_LINK = re.compile(rf"\[([^\]]*)\] \( *{_URL_MARK} *\)")
 _DROPPED_CHARACTER = re.compile(r"""[^a-z0-9():,.!?"']""")
 _IRREGULAR = {"won't": "will n't", "can't": "can n't"}
-# One pass each, in this order: "we'd've" loses both, and "shouldn't've" only its last.
+# Each is split off once, in this order, so "we'd've" becomes three tokens and "shouldn't've" two.
 _CLITICS = ("'s", "'m", "'re", "n't", "'ll", "'ve", "'d", "'em")
 _TOKENIZER = TweetTokenizer()
 

@@ -51,7 +51,7 @@ def _entropy_and_div(replies: Sequence[Sequence[str]], order: int) -> tuple[Esti
     in_corpus = totals[ngram_id]  # (cells,)
 
     def without_each_reply(whole: float, parts: np.ndarray) -> np.ndarray:
-        # The extra last entry leaves nothing out.
+        # The last entry subtracts nothing, and so is the value for the whole corpus.
         return whole - np.bincount(reply, parts, minlength=len(replies) + 1)
 
     size = np.maximum(without_each_reply(totals.sum(), in_reply), 1)

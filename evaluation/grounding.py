@@ -18,7 +18,8 @@ _STOP_WORDS = ENGLISH_STOP_WORDS | {
 # Not "one", which is more often a pronoun.
 _NUMBER_WORDS = ("two", "three", "four", "five", "six", "seven", "eight", "nine", "ten", "eleven", "twelve")
 _DIGITS = {word: str(number) for number, word in enumerate(_NUMBER_WORDS, start=2)}
-# A bare majority would make "green" a name wherever one document is about Green Bay.
+# A word is a name if it is capitalised this many times as often as not. With a simple majority, one
+# document about Green Bay would make "green" a name.
 _CAPITALS_PER_LOWER_CASE = 9
 _CLITIC = re.compile(r"(?:n['’]t|['’](?:s|m|re|ll|ve|d))\b", re.IGNORECASE)
 _TOKEN = re.compile(r"(?P<word>\d+(?:,\d{3}(?!\d))*(?:\.\d+)?|[^\W\d_]+)|[.!?:…\n]")
@@ -56,7 +57,7 @@ def _sources(row: Mapping[str, Any]) -> tuple[list[str], list[str], list[str]]:
 
 
 def _words(text: str) -> Iterator[tuple[str, bool | None]]:
-    """Each word's plain form and whether it has a capital: None where a sentence's start explains one."""
+    """Each word in lower case, and whether it was capitalised; None for a capital that starts a sentence."""
     starts_sentence = True
     for token in _TOKEN.finditer(_CLITIC.sub("", text)):
         if written := token["word"]:
@@ -71,6 +72,6 @@ def _is_content(word: str) -> bool:
 
 
 def _usually_capitalised(texts: Iterable[str]) -> set[str]:
-    """Names as the sources show them, for a reply that has one in lower case or as its first word."""
+    """The sources' names, which lets us recognise one that a reply has in lower case or as its first word."""
     uses = Counter(use for text in texts for use in _words(text))
     return {word for word, _ in uses if uses[word, True] > _CAPITALS_PER_LOWER_CASE * uses[word, False]}

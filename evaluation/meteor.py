@@ -15,7 +15,7 @@ def meteor_score(replies: Sequence[str], references: Sequence[Sequence[str]], ja
         raise FileNotFoundError(f"there is no METEOR jar at {jar}")
     if not shutil.which("java"):
         raise FileNotFoundError("METEOR needs Java, and there is no `java` on the PATH")
-    # The jar wants as many references for every item. It keeps the best, so repeats change nothing.
+    # The jar needs equally many references for every item. It keeps the best, so repeats are harmless.
     count = max(map(len, references))
     padded = [item[index % len(item)] for item in references for index in range(count)]
     with tempfile.TemporaryDirectory() as folder:

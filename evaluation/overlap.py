@@ -40,7 +40,7 @@ def nist_and_bleu_tally(replies: Sequence[str], references: Sequence[Sequence[st
 
 
 def unigram_f1(reply: str, references: Sequence[str]) -> float:
-    """Against the closest reference, ignoring case, punctuation and articles."""
+    """F1 against the closest reference, ignoring case, punctuation and articles."""
     words = Counter(plain_words(reply))
     return max(
         2 * (words & other).total() / max(words.total() + other.total(), 1)
@@ -57,7 +57,7 @@ def _statistics(
 ) -> list[float]:
     matched, information = [0.0] * MAX_ORDER, [0.0] * MAX_ORDER
     for ngram, count in matches.items():
-        # mteval is Perl, to which the context "0" is as false as no context at all.
+        # mteval treats the context "0" as no context, because "0" is false in Perl.
         context = () if ngram[:-1] == ("0",) else ngram[:-1]
         matched[len(ngram) - 1] += count
         information[len(ngram) - 1] += count * math.log2(in_references[context] / in_references[ngram])
@@ -82,7 +82,7 @@ def _nist_and_bleu(sums: np.ndarray) -> dict[str, float]:
 
 
 def plain_words(text: str) -> list[str]:
-    """Without case, punctuation or articles."""
+    """Lower-cased words, without punctuation or articles."""
     # Rejoined so that a tokenised "do n't" equals "don't".
     words = re.findall(r"[^\W_]+", re.sub(r" (?=n['’]t\b)", "", text.casefold()))
     return [word for word in words if word not in _ARTICLES]
