@@ -14,6 +14,8 @@ _MAX_QUESTION_LENGTH = 200
 _BOLD = re.compile(r"(\*\*|__)([^*_\s](?:[^*_]*[^*_\s])?)\1")
 _SECTION_NUMBER = re.compile(r"(?:\d{1,2}(?:\.\d{1,2})*|[IVX]+)(?=[.)]?\s)")
 _CHAPTER = re.compile(r"^(?:Chapter|Part|Section|Article|Appendix|Step)\s\w{1,4}[.:]\s+")
+_OPENS_TITLE = re.compile(r"(?:How|What|When|Where|Which|Who|Why|If)\b")
+_FINITE_VERB = re.compile(r" (?:is|are|was|were|has|have|does|can|cannot|may|must|should|will) ")
 _NOT_IN_TITLE = re.compile(r"[©=|{}<>@$€£%\t]|\s{3}|://|\d:\d\d|\d ?[ap]m\b")
 
 
@@ -64,6 +66,8 @@ def _is_question(text: str, blocks: Sequence[Block], index: int) -> bool:
     if following.kind == HEADING or QUESTION_LABEL.match(text, following.start):
         return False
     if QUESTION_LABEL.match(text, block.start):
+        if " A: " in text[block.start : block.end]:  # the answer is on the same line
+            return False
         return _asks(block) or not block.mark or bool(ANSWER_LABEL.match(text, following.start))
     if not _asks(block) or block.end - block.start > _MAX_QUESTION_LENGTH:
         return False
@@ -139,6 +143,8 @@ def _may_be_title(text: str, blocks: Sequence[Block], index: int) -> bool:
             return False
     if block.kind == PARAGRAPH:
         title = text[block.start : block.end]
+        if previous and _is_statement(title, following):
+            return False
         is_field = FIELD.match(title) and not _CHAPTER.match(title)
         return not (previous and is_field) and not ANSWER_LABEL.match(text, block.start)
     number = _SECTION_NUMBER.match(block.mark)
@@ -150,6 +156,14 @@ def _may_be_title(text: str, blocks: Sequence[Block], index: int) -> bool:
         return True
     is_step = (previous and previous.kind == ITEM) or following.kind == CODE
     return not is_step and (following.indent <= block.indent or text[block.start : block.end].istitle())
+
+
+def _is_statement(line: str, following: Block) -> bool:
+    """Whether the line is a sentence that lacks its full stop, such as "Pets are not allowed"."""
+    if _OPENS_TITLE.match(line) or following.kind != PARAGRAPH:
+        return False
+    is_like_next = following.end - following.start < 2 * len(line)
+    return bool(_FINITE_VERB.search(line)) or (is_like_next and sum(map(str.islower, line.split())) > 3)
 
 
 def _is_body(text: str, blocks: Sequence[Block], index: int) -> bool:

@@ -122,7 +122,8 @@ class _Wrapping:
         if " " not in line.text and " " not in following.text and not is_finished(following.text):
             return True  # links or file names
         if following.text[0].islower():
-            is_entry = not self.has_sentences or bool(FIELD.match(line.text) and not is_full)
+            is_field = bool(FIELD.match(line.text)) and not is_full
+            is_entry = not self.has_sentences or is_field or first.text[0].islower()
             return self.is_ragged and is_entry
         opens_sentence = line is first or is_finished(self.lines[index - 1].text) or bool(first.mark)
         return self.is_ragged or (opens_sentence and not is_full and following.text[0].isalnum())

@@ -69,7 +69,7 @@ class _Writer:
 
     def _code(self, block: Block) -> list[str]:
         margin = min(line.indent for line in block.lines)
-        lines = []
+        lines: list[str] = []
         for line in block.lines:
             lines += [""] * (line.after_gap and bool(lines)) + [" " * (line.indent - margin) + line.text]
         fence = "`" * max(3, *(len(line.text) + 1 if not line.text.strip("`") else 0 for line in block.lines))

@@ -110,6 +110,11 @@ def test_sentence_ends(sentences):
             "Is it free?\nYes, it is free for all who come on foot.\nIs it far?\nNo.",
             ["Is it free?", "Is it far?"],
         ),
+        (
+            "Inn\n\nPets are not allowed\n\nThe bar opens at six and shuts when the last guest leaves.",
+            ["Inn"],
+        ),
+        ("Q: Is it far? A: No.\n\nWalk there.", []),
         ("Q: It fails.\nA: Try again.", ["Q: It fails."]),
         (
             "# FAQ\n\n3.1 How do I pay?\n\nBy card.\n\n**Is it safe?**\n\nYes.",
