@@ -13,6 +13,11 @@ from typing import IO, cast
 MB = 10**6
 _GZIP_MARK = b"\x1f\x8b"
 _LARGEST_OFFICE_FILE = 200 * MB
+_UTF_16_MARKS = (b"\xff\xfe", b"\xfe\xff")
+
+
+class RefusalError(ValueError):
+    """A sound file that is not read. `office_file` does not report it as damage."""
 
 
 @contextmanager
@@ -48,24 +53,30 @@ def read_at_most(file: IO[bytes], limit: int) -> bytes:
 
 def decode_text(content: bytes, legacy_encoding: str | None = None) -> str:
     """As a byte-order mark says, or else UTF-8, or else `legacy_encoding`, by default Windows-1252."""
+    import ftfy
     from bs4 import UnicodeDammit
 
-    decoded = UnicodeDammit(content, user_encodings=["utf-8", legacy_encoding or "windows-1252"])
+    # ftfy's "sloppy" Windows-1252 keeps all 256 bytes, so UTF-8 with a stray byte can be restored from it.
+    encodings = ["utf-8", *filter(None, [legacy_encoding]), "sloppy-windows-1252"]
+    decoded = UnicodeDammit(content, user_encodings=encodings)
     text = decoded.unicode_markup
-    if text is None or "\0" in text or (text and decoded.contains_replacement_characters):
+    is_unicode = (decoded.original_encoding or "utf").startswith("utf")
+    if text is None or "\0" in text or (content.startswith(_UTF_16_MARKS) and not is_unicode):
         raise ValueError("it is binary or in an unknown encoding; save it as UTF-8 text")
-    return text
+    return text if is_unicode else ftfy.fix_encoding(text)
 
 
 @contextmanager
 def office_file(content: bytes, kind: str) -> Iterator[IO[bytes]]:
-    """A DOCX or XLSX file for its library to read. Those raise all sorts of errors on a damaged one."""
+    """A zipped file, such as DOCX, for its library to read. Those raise all sorts of errors on damage."""
     file = io.BytesIO(content)
     try:
         unpacked = sum(member.file_size for member in zipfile.ZipFile(file).infolist())
         if unpacked <= _LARGEST_OFFICE_FILE:
             yield file
             return
+    except RefusalError:
+        raise
     except Exception as error:
         raise ValueError(f"cut off, damaged, encrypted or not {kind}: {error}") from error
     raise ValueError(f"it unpacks to over {_LARGEST_OFFICE_FILE // MB} MB, the limit for {kind}")

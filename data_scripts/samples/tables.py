@@ -1,17 +1,15 @@
 """CSV, TSV and XLSX files to rows of text, under a header that need not be the first line."""
 
 import csv
-import datetime
 import io
-import re
-import warnings
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from itertools import islice, zip_longest
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
-from ...files.reading import decode_text, office_file
+from ...files.reading import decode_text
+from ...files.workbooks import Sheet, shown, visible_sheets
 
 # With its number as a spreadsheet shows it.
 Row = tuple[int, dict[str, str]]
@@ -20,9 +18,6 @@ IsField = Callable[[str], bool]
 _DELIMITERS = ",;\t|"
 _ROWS_SEARCHED_FOR_HEADER = 30
 _LONGEST_CELL = 2**31 - 1
-_NUMBER_FORMAT = re.compile(r"(?P<whole>[#,]*0+)(?:\.(?P<decimals>[0#]+))?")
-_LITERAL = re.compile(r'"[^"]*"|\\.')
-_CURRENCY = re.compile(r"[$£€¥](?![-\w$£€¥])|(?<=\[\$)[$£€¥]")
 
 
 class _Header(NamedTuple):
@@ -52,19 +47,13 @@ def delimited_rows(content: bytes, delimiter: str, is_field: IsField) -> Iterato
 
 def workbook_rows(content: bytes, is_field: IsField) -> Iterator[Row]:
     """The rows of the one visible sheet that has the fields."""
-    import openpyxl
-
-    with office_file(content, "XLSX") as file, warnings.catch_warnings(action="ignore"):
-        # Not in read-only mode, which knows nothing of merged cells.
-        sheets = openpyxl.load_workbook(file, data_only=True).worksheets
-    headers = {sheet: _header(_cells(sheet), is_field) for sheet in sheets if sheet.sheet_state == "visible"}
-    if not headers:
-        raise ValueError("it has no visible sheet of cells")
-    best = max(headers, key=lambda sheet: headers[sheet].merit())
-    rivals = [sheet.title for sheet, header in headers.items() if header.fields == headers[best].fields > 0]
+    found = [(sheet, _header(_cells(sheet), is_field)) for sheet in visible_sheets(content)]
+    best, header = max(found, key=lambda pair: pair[1].merit())
+    rivals = [sheet.worksheet.title for sheet, other in found if other.fields == header.fields > 0]
     if len(rivals) > 1:
         raise ValueError(f"the sheets {', '.join(map(repr, rivals))} all hold samples; hide all but one")
-    return _rows(_cells(best), headers[best])
+    best.check_formulas()
+    return _rows(_cells(best), header)
 
 
 def _header(rows: Iterable[list[str]], is_field: IsField) -> _Header:
@@ -106,35 +95,10 @@ def _rows(rows: Iterable[list[str]], header: _Header) -> Iterator[Row]:
         raise ValueError(f"row {number + 1}: cut off, or a quotation mark is unmatched: {error}") from error
 
 
-def _cells(sheet: Any) -> Iterator[list[str]]:
-    """A cell that is merged down several rows counts in each of them."""
-    above = {
-        (row, merged.min_col): merged.start_cell
-        for merged in sheet.merged_cells.ranges
-        for row in range(merged.min_row, merged.max_row + 1)
-    }
-    # A sheet's own size counts cells that are only formatted, which may lie a million rows down.
-    filled = [place for place, cell in sheet._cells.items() if cell.value is not None]
-    last_row, last_column = map(max, zip((1, 1), *filled, strict=True))
-    for row in sheet.iter_rows(max_row=last_row, max_col=last_column):
-        yield [_shown(above.get((cell.row, cell.column), cell)) for cell in row]
-
-
-def _shown(cell: Any) -> str:
-    """Spreadsheets turn a typed "50%", "$4.50" or "007" into a number and a format. Dates are ISO 8601."""
-    value = cell.value
-    if isinstance(value, bool):
-        return str(value).upper()
-    if isinstance(value, datetime.datetime) and value.time() == datetime.time():
-        return value.date().isoformat()
-    if not isinstance(value, int | float):
-        return "" if value is None else str(value)
-    style = cell.number_format.partition(";")[0]
-    if not (digits := _NUMBER_FORMAT.search(re.sub(r"\[.*?\]", "", style))) or "E" in style:
-        return f"{value:.15g}"
-    decimals, grouping = digits["decimals"] or "", "," * ("," in digits["whole"])
-    value *= 100 if "%" in _LITERAL.sub("", style) else 1
-    text = f"{value:0{digits['whole'].count('0')}{grouping}.{len(decimals)}f}"
-    if optional := decimals.count("#"):
-        text = re.sub(f"0{{1,{optional}}}$", "", text).removesuffix(".")
-    return "".join(_CURRENCY.findall(style)[:1]) + text + "%" * ("%" in style)
+def _cells(sheet: Sheet) -> Iterator[list[str]]:
+    """Filled rows are all as wide as the widest."""
+    width = max(map(max, sheet.rows.values()), default=0)
+    for number in range(1, max(sheet.rows, default=0) + 1):
+        row = sheet.rows.get(number, {})
+        columns = range(1, width + 1) if row else ()
+        yield [shown(row[column]) if column in row else "" for column in columns]

@@ -1,16 +1,14 @@
 """Files and folders to named documents."""
 
-import logging
 import os
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
-from .reading import DOCUMENT_SUFFIXES, STANDARD_INPUT, read_document, suffix_of
+from .formats import FORMATS, UNREAD, suffix_of
+from .reading import STANDARD_INPUT, read_document, report
 
 Paths = str | os.PathLike[str] | Iterable[str | os.PathLike[str]]
-
-logger = logging.getLogger(__name__)
 
 # Word and Excel keep a lock file with the second of these beside an open document.
 _HIDDEN = (".", "~$", "__MACOSX")
@@ -31,7 +29,7 @@ def read_documents(paths: Paths) -> dict[str, str]:
         except (OSError, ValueError) as error:
             if len(files) == 1:
                 raise
-            logger.warning("Skipped %s", error)
+            report(f"Skipped {error}")
     if given and not documents:
         cause = "none of the files can be read" if files else "no documents found"
         raise ValueError(f"{', '.join(map(str, given))}: {cause}")
@@ -65,29 +63,23 @@ def _as_list(paths: Paths) -> list[Path]:
 
 
 def _folder_files(folder: Path) -> Iterator[Path]:
-    """Links to folders are not followed: what they hold is either outside, or is found anyway."""
-    root, links = folder.resolve(), []
-    for parent, folders, names in os.walk(folder, onerror=lambda error: logger.warning("Skipped %s", error)):
+    """No link is followed: it leads out, to a file that is left out, or to one that is found anyway."""
+    for parent, folders, names in os.walk(folder, onerror=lambda error: report(f"Skipped {error}")):
         folders[:] = sorted(name for name in folders if not name.startswith(_HIDDEN))
         for path in (Path(parent, name) for name in sorted(names) if _is_document(name)):
-            if path.is_symlink():
-                links.append(path)
-            elif path.is_file():  # reading a pipe would never end
+            if path.is_file() and not path.is_symlink():  # reading a pipe would never end
                 yield path
-    for link in links:
-        target = Path(os.path.realpath(link))
-        is_inside = target.is_relative_to(root) and target.is_file()
-        if is_inside and not any(part.startswith(_HIDDEN) for part in target.relative_to(root).parts):
-            yield link
 
 
 def _is_document(name: str) -> bool:
-    return not name.startswith(_HIDDEN) and suffix_of(name) in DOCUMENT_SUFFIXES
+    """An old Word file counts, so that its owner learns that it was not read."""
+    suffix = suffix_of(name)
+    return not name.startswith(_HIDDEN) and (suffix in FORMATS or suffix in UNREAD)
 
 
 def _named(files: list[tuple[Path, int]]) -> dict[str, Path]:
     """Each file comes with the number of its path's last parts that name it."""
-    parts = [path.absolute().parts for path, _ in files]
+    parts = [(*Path(os.path.realpath(path.parent)).parts, path.name) for path, _ in files]
     lengths = [length for _, length in files]
     while True:
         names = [

@@ -81,9 +81,9 @@ def _render_html(renderer: Any, tokens: Sequence[Token], index: int, options: An
         return tag[0] if name in state["tags"] else html.escape(tag[0])
 
     markup = _OTHER_TAG.sub(shown, token.content)
-    if token.type == "html_block" and not re.search(r"<(?:pre|code|script|style)\b", markup):
+    if token.type == "html_block" and not re.search(r"<(?:pre|script|style)\b", markup):
         # Sites render the Markdown inside a <div> or <details>.
-        markup = re.sub(r"(?<=>)[^<>]*(?:\*\*|\]\(|`|~~)[^<>]*+", _render_inline, markup)
+        markup = re.sub(r"(?<=>)(?<!<code>)(?=[^<>]*?(?:\*\*|\]\(|`|~~))[^<>]+", _render_inline, markup)
     return markup
 
 

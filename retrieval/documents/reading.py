@@ -1,69 +1,115 @@
-"""Files to document text: plain text, Markdown, HTML, PDF and DOCX, gzipped or not.
+"""A file of any format, gzipped or not, to light Markdown.
 
 Each format's library is imported only when that format is read.
 """
 
+import logging
 import re
 import sys
+import threading
 import unicodedata
+import warnings
 from pathlib import Path
 
 from ...files.reading import MB, decode_text, located, open_bytes, read_at_most
 from ...text.samples import check_length
+from .formats import binary_format, described, suffix_of, text_format
+from .plain_text import plain_text
 
 STANDARD_INPUT = "-"
 
+logger = logging.getLogger(__name__)
+
 # Far more than the longest text, as most of a large PDF or DOCX file is pictures.
 _LARGEST_FILE = 200 * MB
-_MARKDOWN = (".md", ".markdown", ".mdx")
-_HTML = (".html", ".htm", ".xhtml")
-DOCUMENT_SUFFIXES = {*_MARKDOWN, *_HTML, ".txt", ".pdf", ".docx"}
 # Saved terminal output has these, and all but their first character would join the next word.
 _COLOUR_CODE = re.compile(r"\x1b\[[\d;]*m")
-_HTML_OPENING = re.compile(r"\s*(?:<\?xml[^>]*>\s*)?<(?:!doctype html|html)\b", re.IGNORECASE)
+# Warnings are caught for the whole process, so one thread at a time may do it.
+_CATCHING_WARNINGS = threading.Lock()
 
 
 def read_document(path: str | Path) -> str:
-    """The file's text in NFC, with line feeds for line ends. "-" is standard input."""
+    """The file's text as light Markdown in NFC. "-" is standard input."""
     if str(path) == STANDARD_INPUT:
         with located("standard input"):
             return extract_text(read_at_most(sys.stdin.buffer, _LARGEST_FILE))
+    if Path(path).is_dir():
+        raise ValueError(f"{path}: it is a folder, which `read_documents` reads")
     with located(path), open_bytes(Path(path)) as file:
         return extract_text(read_at_most(file, _LARGEST_FILE), str(path))
 
 
 def extract_text(content: bytes, name: str = "") -> str:
-    """The format is known by `name`'s ending or, as standard input has none, by how `content` opens."""
+    """The format is known by how `content` opens, or else by `name`'s ending."""
+    if not content:
+        raise ValueError("it is empty")
     suffix = suffix_of(name)
-    if suffix == ".pdf" or content.startswith(b"%PDF-"):
-        from .pdf_text import pdf_text
-
-        text = pdf_text(content)
-    elif suffix == ".docx" or content.startswith(b"PK\x03\x04"):
-        from .docx_text import docx_text
-
-        text = docx_text(content)
-    else:
-        text = _written_text(content, suffix)
+    kind = binary_format(content, suffix)
+    text = _binary_text(content, kind, name) if kind else _written_text(content, suffix)
+    if not text.strip():
+        raise ValueError("it has no text, only pictures or empty pages" if kind else "it has no text")
     check_length(len(text), "the document")
     return unicodedata.normalize("NFC", text)
 
 
-def suffix_of(name: str) -> str:
-    return Path(name.lower().removesuffix(".gz")).suffix
+def report(message: str) -> None:
+    """Log what was not read. A file's name may hold control codes, which must not reach a terminal."""
+    logger.warning("".join(each if each.isprintable() else ascii(each)[1:-1] for each in message))
+
+
+def _binary_text(content: bytes, kind: str, name: str) -> str:
+    match kind:
+        case "pdf":
+            return _pdf_text(content, name)
+        case "docx":
+            from .docx_text import docx_text as read
+        case "odt":
+            from .odt_text import odt_text as read
+        case "epub":
+            from .epub_text import epub_text as read
+        case "pptx":
+            from .pptx_text import pptx_text as read
+        case _:
+            from .sheet_text import workbook_text as read
+    return read(content)
+
+
+def _pdf_text(content: bytes, name: str) -> str:
+    """Pages without text are reported as unreadable files are: in the log, with the file's name."""
+    from .pdf_text import pdf_text
+
+    with _CATCHING_WARNINGS, warnings.catch_warnings(record=True) as caught:
+        warnings.simplefilter("always", UserWarning)
+        text = pdf_text(content)
+    for warning in caught:
+        report(f"{name or 'standard input'}: {warning.message}")
+    return text
 
 
 def _written_text(content: bytes, suffix: str) -> str:
-    text = _COLOUR_CODE.sub("", decode_text(content)).replace("\r\n", "\n").replace("\r", "\n")
+    try:
+        text = decode_text(content)
+    except ValueError as error:
+        if what := described(content):
+            raise ValueError(f"it is {what}, not a document") from error
+        raise
+    text = _COLOUR_CODE.sub("", text).replace("\r\n", "\n").replace("\r", "\n")
     check_length(len(text), "the document")
-    if text.startswith("{\\rtf"):
-        raise ValueError("RTF is not read; save it as DOCX or plain text")
-    if suffix in _MARKDOWN:
-        from .markdown_text import markdown_text
+    match kind := text_format(text, suffix):
+        case "markdown" | "mdx":
+            from .markdown_text import markdown_text
 
-        return markdown_text(text, is_mdx=suffix == ".mdx")
-    if suffix in _HTML or _HTML_OPENING.match(text):
-        from .html_text import article_text
+            return markdown_text(text, is_mdx=kind == "mdx")
+        case "html":
+            from .article import article_text
 
-        return article_text(content)
-    return text
+            return article_text(content)
+        case "rst":
+            from .rst_text import rst_text
+
+            return rst_text(text)
+        case "csv" | "tsv":
+            from .sheet_text import delimited_text
+
+            return delimited_text(text, "," if kind == "csv" else "\t")
+    return plain_text(text)

@@ -70,7 +70,7 @@ def _header_and_body(rows: list[list[Cell]]) -> tuple[list[str], list[list[str]]
         all(cell.is_header for cell in row if cell.text) and any(c.text for c in row[1:]) for row in rows
     )
     count = next((index for index, is_header in enumerate(marked) if not is_header), 1)
-    if not count and not any(cell.is_header or _VALUE.search(cell.text) for cell in rows[0]):
+    if not count and not _opens_with_data(rows):
         count = 1
     count = min(count, len(rows) - 1)
     header = [
@@ -78,6 +78,14 @@ def _header_and_body(rows: list[list[Cell]]) -> tuple[list[str], list[list[str]]
         for column in range(len(rows[0]))
     ]
     return header, [[cell.text for cell in row] for row in rows[count:]]
+
+
+def _opens_with_data(rows: list[list[Cell]]) -> bool:
+    """Its first row has a row's own header, or has values wherever its second has."""
+    first, *others = (
+        {column for column, cell in enumerate(row) if _VALUE.search(cell.text)} for row in rows[:2]
+    )
+    return any(cell.is_header for cell in rows[0]) or bool(first and all(first >= other for other in others))
 
 
 def _faq(header: list[str], body: list[list[str]]) -> list[Block]:

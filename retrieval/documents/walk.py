@@ -7,6 +7,7 @@ from lxml import etree
 from lxml.html import HtmlElement
 
 from .blocks import Block, Kind, written
+from .equations import equation_text
 from .inline import lowered, one_line, raised
 from .numbering import numeral
 from .tables import Cell, table_blocks
@@ -27,6 +28,8 @@ _PLAIN_STYLE = re.compile(r"font-weight\s*:\s*(?:normal|400)")
 _SHIFT_STYLE = re.compile(r"vertical-align\s*:\s*(sup|sub)")
 _LIST_STYLE = re.compile(r"\b(lower|upper) ?-?(alpha|latin|roman)")
 _BULLET = re.compile(r"[•●◦▪■‣·] ?")
+_CONTENTS = re.compile(r"(?:(?:table of )?contents|(?:on|in) this (?:page|article)):?", re.IGNORECASE)
+_NOTE_NUMBER = re.compile(r"\[?\d{1,3}\]?")
 _LONGEST_LABEL, _LONGEST_QUESTION = 100, 250
 # A line this long was broken to fit, unless it ends a sentence.
 _FULL_LINE = 60
@@ -84,12 +87,24 @@ class _Walk:
     def _read_whole(self, element: HtmlElement) -> bool:
         """Take in an element whose children need no walk, and say whether it was one."""
         tag, style = element.tag, element.get("style", "")
-        if tag in _STRUCK or "line-through" in style or _is_anchor_sign(element):
+        if (
+            tag in _STRUCK
+            or "line-through" in style
+            or _is_anchor_sign(element)
+            or self._is_note_link(element)
+        ):
             return True
+        if tag in _LISTS and not self._lists and _is_contents(element):
+            self._flush()
+            return self._drop_contents_title()
         if shift := _SHIFT_STYLE.search(style):
             tag = shift[1] if tag == "span" else tag
         if tag in ("sup", "sub"):
             self._add_shifted(element, tag)
+        elif tag == "math":
+            self._add(equation_text(element))
+        elif self._titles:
+            return False
         elif tag == "pre":
             self._add_code(element)
         elif tag == "table" and element not in self._layout_tables:
@@ -97,6 +112,25 @@ class _Walk:
         else:
             return False
         return True
+
+    def _is_note_link(self, element: HtmlElement) -> bool:
+        """A number that links within the page and touches a word: a footnote's mark, or its way back."""
+        if element.tag != "a" or "#" not in element.get("href", "") or len(element) > 1:
+            return False
+        before = "".join(self._lines[-1][-1:])[-1:]
+        touches = (
+            before.isalnum()
+            or before in (".", ",")
+            or (not before.strip() and (element.tail or "")[:1].isalnum())
+        )
+        return touches and bool(_NOTE_NUMBER.fullmatch(element.text or ""))
+
+    def _drop_contents_title(self) -> bool:
+        """Whether the list of links that follows is a table of contents. One with a lead-in is text."""
+        if self.blocks and _CONTENTS.fullmatch(self.blocks[-1].text):
+            self.blocks.pop()
+            return True
+        return not (self.blocks and self.blocks[-1].text.endswith(":"))
 
     def _open(self, element: HtmlElement) -> None:
         tag, style = element.tag, element.get("style", "")
@@ -174,10 +208,23 @@ class _Walk:
 
     def _add_table(self, table: HtmlElement) -> None:
         self._flush()
-        for caption in table.iterchildren("caption"):
-            if text := self._cell(caption).text:
-                self._emit(Block(Kind.PARAGRAPH, text))
-        rows = [[self._cell(cell) for cell in row.iter("td", "th")] for row in table.iter("tr")]
+        rows: list[list[Cell]] = [[]]
+        above = []  # a browser shows the caption there, and any text that is in no cell
+        events = etree.iterwalk(table, events=("start", "end"))
+        for event, element in events:
+            if event == "end":
+                above.append("" if element is table else element.tail or "")
+            elif element.tag == "caption":
+                above.append(self._cell(element).text)
+                events.skip_subtree()
+            elif element.tag in ("td", "th"):
+                rows[-1].append(self._cell(element))
+                events.skip_subtree()
+            else:
+                rows += [[]] * (element.tag == "tr")
+                above.append(element.text or "")
+        if text := one_line(" ".join(above)):
+            self._emit(Block(Kind.PARAGRAPH, text))
         for block in table_blocks(rows):
             self._emit(block)
 
@@ -187,7 +234,8 @@ class _Walk:
             text, is_bold = _cell_text(inner.blocks), inner.is_bold
         else:
             text, is_bold = one_line(element.text or ""), False
-        is_header = element.tag == "th" or is_bold or element.getparent().getparent().tag == "thead"
+        group = next(element.iterancestors("thead", "table"))
+        is_header = element.tag == "th" or is_bold or group.tag == "thead"
         columns, rows = (max(_integer(element.get(name), 1), 1) for name in ("colspan", "rowspan"))
         return Cell(text, is_header and bool(text), min(columns, _WIDEST_CELL), rows)
 
@@ -300,6 +348,13 @@ def _is_anchor_sign(element: HtmlElement) -> bool:
         return False
     text = (element[0].text if len(element) and not element.text else element.text) or ""
     return 0 < len(text.strip()) <= 2 and text.strip()[0] in "¶#§↩↑^🔗⚓*†"
+
+
+def _is_contents(items: HtmlElement) -> bool:
+    """All of the list's words link to places on the same page."""
+    return len(items) > 1 and not items.xpath(
+        ".//text()[normalize-space()][not(ancestor::a[starts-with(@href, '#')])][1]"
+    )
 
 
 def _is_label(text: str) -> bool:

@@ -109,7 +109,7 @@ def test_a_merged_document_belongs_to_each_of_its_rows(tmp_path):
 
 def test_a_formatted_empty_cell_adds_no_rows(tmp_path, monkeypatch):
     shown = []
-    monkeypatch.setattr(tables, "_shown", lambda cell: shown.append(cell) or cell.value)
+    monkeypatch.setattr(tables, "shown", lambda cell: shown.append(cell) or cell.value)
     content = workbook([["history"], ["Hi"]], edit=lambda sheet: setattr(sheet["Z900"], "number_format", "0"))
     assert read(tmp_path, "a.xlsx", content) == [{"history": ["Hi"]}]
     assert {cell.coordinate for cell in shown} == {"A1", "A2"}

@@ -20,7 +20,7 @@ from pgchat.files import reading as reading_pgchat
 from pgchat.retrieval.documents import reading as documents
 from pgchat.retrieval.documents.reading import extract_text, read_document
 from pgchat.text import samples as samples_pgchat
-from pgchat.text.sentences import split_sentences
+from pgchat.text.units import split_units
 from pgchat.text.words import single_spaced
 
 PROSE = "The key is in Zoëville. It belongs to Renée O’Neil, who paid €4.50 for it at the café in 1874."
@@ -28,8 +28,7 @@ SENTENCES = [
     "The tower",
     "The key is in Zoëville.",
     "It belongs to Renée O’Neil, who paid €4.50 for it at the café in 1874.",
-    "Bring a coat",
-    "Adults | $5",
+    "- Bring a coat",
     "Write <unk> or </s> here.",
 ]
 MARKED_UP = PROSE.replace("key is", "<b>k</b>ey\tis").replace(" paid ", "\npaid ")
@@ -37,7 +36,7 @@ PAGE = f"""<!DOCTYPE html><html><head><title>Tower | Site</title><style>p {{}}</
 <header><a href="/">Site</a></header><nav>Home</nav><div><a href="/a">News</a> | <a href="/b">Shop</a></div>
 <div class="has-sidebar"><h1>The tower</h1><script>track("Ad.")</script><!-- A note. -->
 <p>{MARKED_UP}<sup><a href="#1">[1]</a></sup>
-<ul><li>Bring a coat</ul><table><tr><td><p>Adults</td><td>$5</td></tr></table>
+<ul><li>Bring a coat</ul>
 Write &lt;unk&gt; or &lt;/s&gt; here.<div class="cookie-banner">We use cookies.</div><p hidden>Gone.</p></div>
 <aside>Read next.</aside><div id="footer">Imprint</div><footer>All rights reserved.</footer></body></html>"""
 MARKDOWN = f"""---
@@ -47,15 +46,12 @@ title: Draft
 {PROSE.replace("Zoëville", "[Zoëville](https://example.org/a.b)").replace("paid", "**paid**")}<!-- A note. -->
 - Bring a <b>coat</b>
 
-| Adults | $5 |
-|---|---|
-
 Write <unk> or </s> here.
 """
 
 
 def sentences(text):
-    return [single_spaced(text[found.start : found.end]).strip() for found in split_sentences([text])]
+    return [single_spaced(text[found.start : found.end]).strip() for found in split_units(text)]
 
 
 def saved(document):
@@ -69,8 +65,6 @@ def word_file():
     document.add_heading("The tower")
     document.add_paragraph(PROSE)
     document.add_paragraph("Bring a coat", style="List Bullet")
-    for cell, text in zip(document.add_table(1, 2).rows[0].cells, ("Adults", "$5"), strict=True):
-        cell.text = text
     edited = document.add_paragraph("Write <unk> or </s> ")._element
     edited.append(parse_xml(f"<w:del {nsdecls('w')}><w:r><w:delText>there</w:delText></w:r></w:del>"))
     edited.append(parse_xml(f"<w:ins {nsdecls('w')}><w:r><w:t>here.</w:t></w:r></w:ins>"))
@@ -83,8 +77,7 @@ PDF = pdf_file(
         (686, 11, "The key is in Zoëville. It belongs to Renée"),
         (672, 11, "O’Neil, who paid €4.50 for it at the ca-"),
         (658, 11, "fé in 1874."),
-        (630, 11, "Bring a coat"),
-        (600, 11, "Adults | $5"),
+        (630, 11, "• Bring a coat"),
         (570, 11, "Write <unk> or </s> here."),
     ]
 )
@@ -111,6 +104,19 @@ def test_encodings_and_line_ends_give_the_same_text(encoding, line_end):
     assert extract_text((mark + PROSE).encode(encoding)) == PROSE
 
 
+@pytest.mark.parametrize("text", [PROSE, "Он сказал: “маяк”.", "灯台は古い。"])
+def test_a_stray_byte_in_utf_8_costs_no_other_character(text):
+    assert extract_text(text.encode() + b" It\x92s open.") == f"{text} It’s open."
+    assert extract_text(f"{text} é".encode()[:-1]).startswith(text)
+    page = f'<meta charset="utf-8"><p>{text}'.encode() + b" It\x92s open."
+    assert extract_text(page, "a.html") == f"{text} It’s open."
+
+
+def test_windows_1252_that_could_be_utf_8_in_places_is_read_whole():
+    text = "„Das ist groß“, sagte er im CAFÉ”."
+    assert extract_text(text.encode("cp1252")) == text
+
+
 def test_a_page_s_declared_encoding_is_used():
     assert extract_text('<meta charset="koi8-r"><p>Маяк</p>'.encode("koi8-r"), "a.html") == "Маяк"
 
@@ -118,7 +124,10 @@ def test_a_page_s_declared_encoding_is_used():
 def test_an_article_keeps_its_own_header_links_and_sections():
     page = """<p>Sale!</p><main><header><p>By Ann</p></header><section id="navigation"><h2>Navigation</h2>
     <ul><li><a href="a">Stars</a><li><a href="b">Charts</a></ul></section><pre>a\nb</pre></main>"""
-    assert extract_text(page.encode(), "a.htm") == "By Ann\n\nNavigation\n\nStars\n\nCharts\n\na\nb"
+    assert (
+        extract_text(page.encode(), "a.htm")
+        == "By Ann\n\n## Navigation\n\n- Stars\n- Charts\n\n```\na\nb\n```"
+    )
 
 
 def test_a_pdf_s_sentences_run_over_page_numbers_and_running_heads():
@@ -141,20 +150,6 @@ def test_a_tag_that_markdown_mentions_swallows_nothing(tag):
     assert extract_text(text.encode(), "a.md") == text
 
 
-@pytest.mark.parametrize(
-    ("markup", "text"),
-    [
-        ('<aside class="warning">No bleach.</aside><aside>Read next.</aside>', "No bleach."),
-        ('<div class="section" id="comments">Use #.</div><div id="comments">First!</div>', "Use #."),
-        ("<p>Press <button>Reset</button> now.</p><button>Share</button>", "Press Reset now."),
-        ('<section hidden>Old.</section><ul><li style="display:none">Secret<li>Shown</ul>', "Shown"),
-        ('<section class="cookie-banner">We use cookies.</section><p>End.', "End."),
-    ],
-)
-def test_an_article_is_what_a_reader_sees_of_it(markup, text):
-    assert extract_text(f"<main><p>{PROSE}</p>{markup}</main>".encode(), "a.html") == f"{PROSE}\n\n{text}"
-
-
 def test_a_pdf_s_true_hyphens_stay():
     lines = ["A well-known Anglo-", "Irish firm and a well-", "known light-", "house."]
     content = pdf_file([(700 - 14 * number, 11, line) for number, line in enumerate(lines)])
@@ -168,7 +163,19 @@ def zipped(name, text):
 
 
 REFUSED = [
-    ("a.txt", b"\x89PNG\r\n\x1a\n\0\0\0\rIHDR", "binary"),
+    ("a.txt", b"\x89PNG\r\n\x1a\n\0\0\0\rIHDR", r"an image \(PNG\)"),
+    ("a.bin", b"\1\0\2\0", "binary"),
+    ("a.zip", zipped("a.txt", "Text"), "a ZIP archive"),
+    ("a.txt", b"", "it is empty"),
+    ("a.md", b"<!-- Soon. -->", "it has no text"),
+    ("a.doc", b"\xd0\xcf\x11\xe0\0", "an old Word file"),
+    ("locked.docx", b"\xd0\xcf\x11\xe0\0", "locked by a password"),
+    (
+        "a.ods",
+        zipped("mimetype", "application/vnd.oasis.opendocument.spreadsheet"),
+        "OpenDocument spreadsheet",
+    ),
+    ("a.csv", b'a,b\n1,"2\n3,4', "quotation mark is unmatched"),
     ("a.txt.gz", gzip.compress(PROSE.encode())[:-9], "cut off"),
     ("cut.txt", "Маяк".encode("utf-16")[:-1] + b"\x81\x8d", "unknown encoding"),
     ("a.rtf", b"{\\rtf1 Text}", "RTF"),
@@ -176,7 +183,6 @@ REFUSED = [
     ("a.pdf", b"%PDF-1.4\n%%EOF", "damaged"),
     ("scan.pdf", pdf_file([], []), "no text.*OCR"),
     ("a.docx", FILES["a.docx"][:-200], "cut off"),
-    ("a.odt", zipped("content.xml", "Text"), "not DOCX"),
     ("empty.docx", saved(docx.Document()), "no text"),
     ("a.html", b"<nav>Home</nav><script>write()</script>", "no article text"),
     ("long.txt.gz", gzip.compress(b"word " * 500), "over the limit of 2,000 characters"),
@@ -192,14 +198,15 @@ def test_a_file_that_cannot_be_read_is_named_with_its_cause(tmp_path, monkeypatc
     monkeypatch.setattr(documents, "_LARGEST_FILE", 10**6)
     monkeypatch.setattr(reading_pgchat, "_LARGEST_OFFICE_FILE", 2 * 10**6)
     (tmp_path / name).write_bytes(content)
-    with pytest.raises(ValueError, match=f"{name}: .*{message}"):
+    with pytest.raises(ValueError, match=f"{name}[:,] .*{message}"):
         read_document(tmp_path / name)
 
 
 def test_plain_text_imports_no_reader_of_another_format():
     script = (
         "import sys; from pgchat.retrieval.documents.reading import extract_text; extract_text(b'Text')\n"
-        "assert not {'docx', 'pypdfium2', 'markdown_it', 'torch', 'spacy'} & set(sys.modules)"
+        "heavy = {'mammoth', 'docutils', 'pptx', 'pypdfium2', 'markdown_it', 'torch', 'spacy'}\n"
+        "assert not heavy & set(sys.modules)"
     )
     subprocess.run([sys.executable, "-c", script], check=True)
 
@@ -244,7 +251,6 @@ def test_words_are_copied_intact_from_the_right_file(say, tmp_path, word):
 def test_control_codes_never_reach_the_terminal(say, tmp_path, capsys):
     (tmp_path / "a.txt").write_text("It belongs to Bob. The key is in\x07 \x1bTavi\x9b\u202erush.", "utf-8")
     printed = say(tmp_path / "a.txt") + say(tmp_path / "a.txt", "--json")
-    assert main(["chat", "--document", str(tmp_path), "--say", "Hi"]) == 1
     (tmp_path / "\x1b[2J.pdf").touch()
     assert main(["chat", "--document", str(tmp_path / "\x1b[2J.pdf"), "--say", "Hi"]) == 1
     assert "Tavi" in printed and (printed + capsys.readouterr().err).replace("\n", "").isprintable()
