@@ -171,7 +171,10 @@ def _continues(block: Block, placed: Placed, is_code: bool, steps: dict[float, f
         # A number or a dash can fall at the start of a wrapped line.
         hangs = block.kind == ITEM and placed.indent > block.lines[0].indent + 0.5 * line.size
         is_wrapped = is_full and is_open and (hangs or (block.kind != ITEM and abs(shift) < 0.2))
-        return is_wrapped and is_next and line.words[0].text[0] not in "•◦▪■●" and not _is_tabbed(line)
+        mark = line.words[0].text
+        if list_mark(line) == "-" or mark.strip("().") in ("1", "a", "A", "i", "I"):
+            return is_wrapped and is_next and (mark in "-–—−*" or mark[-1] in ".)") and not _is_tabbed(line)
+        return is_wrapped and (is_next or not (same_column or _is_tabbed(line)))
     if is_code:
         return is_next and is_full and is_open and (abs(shift) < 0.2 or len(block.lines) == 1)
     if not same_column:
@@ -224,10 +227,8 @@ def _defines(block: Block, placed: Placed, is_code: bool, steps: dict[float, flo
     if block.kind == CODE:
         # The last of several terms may share its line with the explanation.
         return is_indented or (line.words[0].font.monospaced and abs(line.left - term.left) < 1)
-    is_title = term.size > 1.05 * line.size or (
-        term.bold and (term.text[0].isupper() or term.text[0].isdigit())
-    )
-    return block.kind == PARAGRAPH and is_indented and (term.words[0].font.monospaced or not is_title)
+    is_title = term.size > 1.05 * line.size or (term.bold and re.match(r"[\d. ]*[A-Z]", term.text))
+    return block.kind == PARAGRAPH and is_indented and (block.first.words[0].font.monospaced or not is_title)
 
 
 def nest_lists(blocks: list[Block]) -> None:

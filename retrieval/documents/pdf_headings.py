@@ -14,6 +14,9 @@ _LABEL = re.compile(r"(?:chapter|appendix|part) (?:\d+|[a-z]+)\b\.?", re.IGNOREC
 _CAPTION = re.compile(r"(?:table|figure|fig\.|listing|example) [A-Z]?[\d.]+", re.IGNORECASE)
 _MAX_LENGTH = 250
 _MAX_LEVEL = 6
+_MIN_BOOKMARKS = 5
+# The level of a heading that the bookmarks leave out.
+_UNLISTED = 100
 
 
 class _Rank(NamedTuple):
@@ -23,8 +26,14 @@ class _Rank(NamedTuple):
     bookmark_level: int | None
 
     def is_above(self, other: "_Rank") -> bool:
-        if self.bookmark_level is not None and other.bookmark_level is not None:
+        if (
+            self.bookmark_level is not None
+            and other.bookmark_level is not None
+            and (self.bookmark_level != other.bookmark_level or self.bookmark_level != _UNLISTED)
+        ):
             return self.bookmark_level < other.bookmark_level
+        if self.bookmark_level == _UNLISTED and other.number_depth:
+            return False
         if self.number_depth and other.number_depth and self.number_depth != other.number_depth:
             return self.number_depth < other.number_depth and self.size > 0.97 * other.size
         if abs(self.size - other.size) > 0.03 * other.size:
@@ -49,6 +58,7 @@ def with_headings(blocks: list[Block], bookmarks: list[Bookmark], body_size: flo
         and sum(text.endswith(".") for text in cover) < 2
     )
     above: list[_Rank] = []
+    listed_count = 0
     for index, block in enumerate(blocks):
         if block.kind not in (PARAGRAPH, ITEM, CODE) or len(block.lines) > 4 or len(block.text) > _MAX_LENGTH:
             continue
@@ -64,6 +74,12 @@ def with_headings(blocks: list[Block], bookmarks: list[Bookmark], body_size: flo
         number = SECTION_NUMBER.fullmatch(line.words[0].text)
         depth = number[0].rstrip(".").count(".") + 1 if number else 1 if _LABEL.match(block.text) else None
         rank = _Rank(line.size, line.bold, depth, listed.pop() if listed else None)
+        listed_count += rank.bookmark_level is not None
+        if listed_count >= _MIN_BOOKMARKS and rank.bookmark_level is None and not depth:
+            # Bookmarks name all but the least headings. Other large type may be a label in a drawing.
+            if not line.bold:
+                continue
+            rank = rank._replace(bookmark_level=_UNLISTED)
         if has_cover and block.page == 0:
             rank = _Rank(math.inf, True, None, None)
         while above and not above[-1].is_above(rank):

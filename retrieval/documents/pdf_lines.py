@@ -6,12 +6,13 @@ from collections import Counter
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from functools import cached_property
-from itertools import groupby
+from itertools import groupby, takewhile
 from statistics import mean
 
 from .pdf_pages import Font, Page, Word
 
-BULLETS = "•◦▪▫■□●○‣⁃∙·►▶▸➢➤→❖◆◇♦⋄∗*–—−\ue000-\uf8ff-"
+# Fonts of symbols give their bullets private or control codes.
+BULLETS = "\x80-\x9f•◦▪▫■□●○‣⁃∙·►▶▸➢➤→❖◆◇♦⋄∗*–—−\ue000-\uf8ff-"
 LIST_MARK = re.compile(
     rf"(?P<bullet>[{BULLETS}])|\(?(?:\d{{1,3}}|[a-zA-Z]|[ivx]{{2,5}}|[IVX]{{2,5}})\)"
     r"|(?:\d{1,3}|[a-zA-Z]|[ivx]{2,5}|[IVX]{2,5})\."
@@ -85,8 +86,11 @@ class Line:
 
     @cached_property
     def monospaced(self) -> bool:
-        fonts = [word.font for word in self.words if any(map(str.isalnum, word.text))]
-        return self.words[0].font.monospaced and all(font.monospaced for font in fonts)
+        """Comments in code are often in the font of the text."""
+        if not self.words[0].font.monospaced:
+            return False
+        code = takewhile(lambda word: word.text not in ("#", "##", "//", "/*"), self.words)
+        return all(word.font.monospaced for word in code if any(map(str.isalnum, word.text)))
 
 
 def joined(words: Iterable[Word]) -> str:
@@ -152,7 +156,7 @@ def _with_underscores(page: Page) -> list[Word]:
         start = bisect_left(dashes, (word.baseline - 1.5,))
         for _, left, right in dashes[start : bisect_left(dashes, (word.baseline + 1,), start)]:
             last, space = words[-1], 0.2 * word.font.size
-            if last.baseline == word.baseline and last.right - 1.5 < left and right < word.left + 1.5:
+            if last.baseline == word.baseline and last.right - 1 < (left + right) / 2 < word.left + 1:
                 words.append(
                     word._replace(text="_", left=left, right=right, spaced=left - last.right > space)
                 )

@@ -76,6 +76,12 @@ def without_running_heads(
         for candidate in candidates
         if heads_at[candidate.height] >= max(3, 0.6 * lines_at[candidate.height])
     }
+    # A page that is too full leaves no gap before its number.
+    for number, (lines, height) in enumerate(zip(pages, heights, strict=True)):
+        for line in lines[:1] + lines[-1:]:
+            edge = _Candidate(number, line, _height(line, height), is_outside=True)
+            if heads_at[edge.height] >= max(3, 0.6 * lines_at[edge.height]) and is_head(edge):
+                heads.add(id(line))
     return [[line for line in lines if id(line) not in heads] for lines in pages]
 
 

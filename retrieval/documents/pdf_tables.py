@@ -28,9 +28,15 @@ def with_ruled_tables(spans: list[Span], rules: list[Box]) -> list[Span]:
         cuts = [rule for rule in rules if rule.bottom - rule.top > rule.right - rule.left]
         parts = [part for span in inside for part in _cut(span, _crossing(cuts, span))]
         rows = _rows(parts, [edge - 1 for edge in edges[1:-1]], levels)
-        if len(rows) > 1 and len(rows[0]) > 1 and sum(map(any, (row[1:] for row in rows))) > 1:
+        if _is_table(rows):
             spans = [*outside, _table_span(rows, inside)]
     return spans
+
+
+def _is_table(rows: list[list[str]]) -> bool:
+    """The labels in a drawing are aligned here and there, too."""
+    has_words = any(re.search(r"\w\w", cell) for row in rows for cell in row)
+    return has_words and sum(sum(map(bool, row)) > 1 for row in rows) > 1
 
 
 def _crossing(verticals: list[Box], span: Span) -> list[float]:
@@ -166,7 +172,7 @@ def with_aligned_tables(lines: list[Line], rules: list[Box]) -> list[Line]:
             levels = [y for y in levels if run[0].baseline + 2 < y < run[-1].baseline]
             rows = _rows(spans, borders, levels)
             is_headed = run[0].bold or any(y < run[1].baseline for y in levels)
-            if len(rows) > 1 and (is_headed or _is_header(rows[0])):
+            if _is_table(rows) and (is_headed or _is_header(rows[0])):
                 result.append(Line([_table_span(rows, spans)]))
             else:
                 result += run
@@ -194,7 +200,7 @@ def _is_header(row: list[str]) -> bool:
     """Terms with their definitions, and labels with their values, are aligned as well but have no header."""
     is_short = all(len(cell.split()) < 5 and not cell.endswith(":") for cell in row)
     if len(row) > 2:
-        return not row[0].endswith(":")
+        return not row[0].endswith(":") and all(row[1:]) and all(len(cell.split()) < 9 for cell in row)
     return is_short and all(cell[:1].isupper() for cell in row) and not re.search(r"\.$|\d", row[1])
 
 

@@ -169,7 +169,8 @@ def _code(block: Block) -> Iterator[tuple[int, str]]:
                 spaces = min(round((word.left - end) / pitch), 200)
                 row, end = row + " " * max(spaces, word.spaced and index > 0) + word.text, word.right
             rows.append(row)
-        code = "\n".join(rows)
+        # Sphinx wraps a long line, and marks the rest with an arrow.
+        code = re.sub(r"␣?\n *[,˓]→", lambda match: " " * ("␣" in match[0]), "\n".join(rows))
         fence = "`" * max([3, *(len(run) + 1 for run in re.findall("```+", code))])
         yield page, f"{fence}\n{code}\n{fence}"
 
