@@ -66,14 +66,22 @@ def blocks_of(columns: list[Column], is_typewritten: bool) -> list[Block]:
             is_code = line.monospaced and not is_typewritten
             if line.rows:
                 blocks.append(Block(TABLE, [placed]))
-            elif blocks and _continues(blocks[-1], placed, is_code, steps):
-                blocks[-1].lines.append(placed)
-            elif blocks and _defines(blocks[-1], placed, is_code, steps):
-                blocks[-1].kind = PARAGRAPH
-                blocks[-1].lines.append(placed)
-            else:
+            elif not (blocks and _extended(blocks[-1], placed, is_code, steps)):
                 blocks.append(Block(CODE if is_code else ITEM if list_mark(line) else PARAGRAPH, [placed]))
     return blocks
+
+
+def _extended(block: Block, placed: Placed, is_code: bool, steps: dict[float, float]) -> bool:
+    """Adds the line to the block if it belongs there."""
+    at = _break(block.lines[-1], placed, steps)
+    if _is_callout(block, is_code, at):
+        at.above.text = at.above.text.rstrip(":") + ":"
+    elif not _continues(block, placed, is_code, at):
+        if not _defines(block, placed, is_code, at):
+            return False
+        block.kind = PARAGRAPH
+    block.lines.append(placed)
+    return True
 
 
 def list_mark(line: Line) -> str:
@@ -83,7 +91,8 @@ def list_mark(line: Line) -> str:
     mark, word = line.words[:2]
     if mark.text == "o" and mark.font.monospaced and not word.font.monospaced:
         return "-"
-    if not (match := LIST_MARK.fullmatch(mark.text)) or word.left - mark.right < 0.1 * line.size:
+    is_apart = word.left - mark.right > 0.1 * line.size or (word.spaced and len(mark.text) > 2)
+    if not (is_apart and (match := LIST_MARK.fullmatch(mark.text))):
         return ""
     return "-" if match["bullet"] else mark.text
 
@@ -126,102 +135,143 @@ def _is_full(above: Placed, below: Line) -> bool:
     """Whether the next line's first word would not have fitted."""
     end = next((index for index, word in enumerate(below.words) if index and word.spaced), len(below.words))
     width = below.words[end - 1].right - below.left
-    return above.line.right + width + 1.2 * below.size > above.column.right
+    is_hyphenated = re.search(r"[^\W\d][-‐\xad]$", above.line.text[-2:]) and not above.line.monospaced
+    return bool(is_hyphenated) or above.line.right + width + 1.2 * below.size > above.column.right
 
 
-def _continues(block: Block, placed: Placed, is_code: bool, steps: dict[float, float]) -> bool:
-    last, line = block.lines[-1], placed.line
-    above = last.line
+class _Break(NamedTuple):
+    """What the layout shows between a block's last line and the next line."""
+
+    above: Line
+    below: Line
+    same_column: bool
+    is_next: bool  # the step down is no longer than within a paragraph
+    is_full: bool  # the line above had no room for another word
+    is_open: bool  # and it ends no sentence
+    shift: float  # how far the line below is indented against it, in ems
+
+    @property
+    def step(self) -> float:
+        return (self.below.baseline - self.above.baseline) / self.below.size
+
+    @property
+    def runs_on(self) -> bool:
+        return self.is_open and self.below.text[:1].islower()
+
+
+def _break(last: Placed, placed: Placed, steps: dict[float, float]) -> _Break:
+    above, below = last.line, placed.line
     same_column = last.column.lines is placed.column.lines
-    is_next = same_column and _is_next_line(above, line, steps)
+    return _Break(
+        above,
+        below,
+        same_column,
+        is_next=same_column and _is_next_line(above, below, steps),
+        is_full=_is_full(last, below),
+        is_open=not ENDS_SENTENCE.search(above.text[-8:]),
+        shift=(placed.indent - last.indent) / below.size,
+    )
+
+
+def _continues(block: Block, placed: Placed, is_code: bool, at: _Break) -> bool:
+    above, line = at.above, at.below
     if block.kind == TABLE or line.spans[0].starts_note:
         return False
     if block.kind == CODE:
-        is_near = not same_column or line.baseline - above.baseline < 2.9 * line.size
-        is_comment = (
-            is_next and line.words[0].font.monospaced and len(line.spans) > 1 and len(block.lines) > 1
-        )
-        return is_near and (is_code or is_comment) and (is_next or placed.indent > block.lines[0].indent - 15)
-    if line.spans[0].is_field and len(line.spans) == 1 and line.words[0].text not in "☒☐":
-        return same_column and line.baseline - above.baseline < 3 * line.size
-    if len(block.lines) == 1 and _CALLOUT.fullmatch(above.text) and not (is_code or list_mark(line)):
-        is_label = (
-            same_column and line.baseline - above.baseline < 2 * line.size and above.size < 1.05 * line.size
-        )
-        if is_label:
-            above.text = above.text.rstrip(":") + ":"
-            return True
-    is_open = not ENDS_SENTENCE.search(above.text)
-    is_full = _is_full(last, line)
-    ratio = max(above.size, line.size) / min(above.size, line.size)
-    if ratio > OTHER_SIZE and not (is_next and is_open and is_full and (is_code or above.monospaced)):
+        return _continues_code(block, placed, is_code, at)
+    if any(span.is_field for span in above.spans + line.spans) or _is_set_off(at, is_code):
         return False
-    runs_on = is_open and line.text[:1].islower()
-    # A tall symbol pushes its line down.
-    is_pushed = runs_on and is_full and not is_code and line.baseline - above.baseline < 2 * line.size
-    is_pushed = is_pushed and abs(line.left - above.left) < 1 and len(line.spans) == 1 and not list_mark(line)
-    if (same_column and not (is_next or is_pushed)) or any(
-        span.is_field for span in above.spans + line.spans
-    ):
-        return False
-    if above.bold != line.bold and not (is_full and (runs_on or (is_next and len(above.text) > 50))):
-        return False
-    shift = (line.left - above.left if same_column else placed.indent - last.indent) / line.size
     if list_mark(line):
-        # A number or a dash can fall at the start of a wrapped line.
-        hangs = block.kind == ITEM and placed.indent > block.lines[0].indent + 0.5 * line.size
-        is_wrapped = is_full and is_open and (hangs or (block.kind != ITEM and abs(shift) < 0.2))
-        mark = line.words[0].text
-        if list_mark(line) == "-" or mark.strip("().") in ("1", "a", "A", "i", "I"):
-            return is_wrapped and is_next and (mark in "-–—−*" or mark[-1] in ".)") and not _is_tabbed(line)
-        return is_wrapped and (is_next or not (same_column or _is_tabbed(line)))
+        return _is_wrapped_mark(block, placed, at)
     if is_code:
-        return is_next and is_full and is_open and (abs(shift) < 0.2 or len(block.lines) == 1)
-    if not same_column:
-        return is_open and (is_full or (runs_on and len(above.text) > 30)) and (abs(shift) < 3 or runs_on)
-    if line.bold and above.bold and SECTION_NUMBER.fullmatch(line.words[0].text):
+        return at.is_next and at.is_full and at.is_open and (abs(at.shift) < 0.2 or len(block.lines) == 1)
+    # A sentence that goes on in lower case after a line of some length was wrapped, wherever the margin is.
+    is_wrapped = at.is_full or (at.runs_on and len(above.text) > 30)
+    if not at.same_column:
+        return at.is_open and is_wrapped and (abs(at.shift) < 3 or at.runs_on)
+    both_bold = line.bold and above.bold
+    if both_bold and SECTION_NUMBER.fullmatch(line.words[0].text):
         return False
-    is_centred = (
-        abs(line.left + line.right - above.left - above.right) < line.size < abs(line.left - above.left)
-    )
-    if abs(shift) > 0.5 and not is_centred:
-        hangs = any(abs(word.left - line.left) < 1 for word in above.words[1:])
-        if len(line.spans) > 1 and shift < 0:
-            return False
-        if len(block.lines) > 1:
-            return (
-                is_full
-                and is_open
-                and (shift > 0 or runs_on)
-                and not line.words[0].font.monospaced
-                or hangs
-                and is_full
-            )
-        if shift < 0 and not is_open:
-            # Only a first line is indented, unless this is the next term after a one-line explanation.
-            return (
-                is_full
-                and block.kind != ITEM
-                and (shift > -2.6 or not line.words[0].font.bold and len(line.text) > 25)
-            )
-        return (is_full or runs_on) and (is_open or hangs or block.kind == ITEM)
+    is_centred = abs(line.left + line.right - above.left - above.right) < line.size and abs(at.shift) > 1
+    if abs(at.shift) > 0.5 and not is_centred:
+        return _continues_at_other_indent(block, at)
     if len(line.spans) > 1 and len(above.spans) > 1 and abs(line.spans[1].left - above.spans[1].left) < 1:
         return False
-    is_large = line.bold and above.bold and above.right - above.left > 0.6 * (last.column.right - above.left)
-    return is_full or (runs_on and (len(above.text) > 30 or is_centred)) or (is_large and is_open)
+    # Headings are wrapped well before the margin.
+    is_long = above.right - above.left > 0.6 * (block.lines[-1].column.right - above.left)
+    return is_wrapped or (at.runs_on and is_centred) or (both_bold and is_long and at.is_open)
+
+
+def _continues_code(block: Block, placed: Placed, is_code: bool, at: _Break) -> bool:
+    line = at.below
+    has_remark = at.is_next and line.words[0].font.monospaced and len(line.spans) > 1 and len(block.lines) > 1
+    is_near = at.is_next or (
+        (at.step < 2.9 or not at.same_column) and placed.indent > block.lines[0].indent - 15
+    )
+    return is_near and (is_code or has_remark)
+
+
+def _is_set_off(at: _Break, is_code: bool) -> bool:
+    """Whether the line differs in size or weight, or has space above it."""
+    above, line = at.above, at.below
+    is_wrapped = at.is_full and at.is_open
+    if max(above.size, line.size) > OTHER_SIZE * min(above.size, line.size):
+        # Code within a sentence is often smaller.
+        return not (at.is_next and is_wrapped and (is_code or above.monospaced))
+    if at.same_column and not at.is_next:
+        # A tall symbol pushes its line down.
+        is_plain = not (is_code or list_mark(line)) and len(line.spans) == 1 and abs(at.shift) < 0.1
+        return not (is_wrapped and at.runs_on and is_plain and at.step < 2)
+    return above.bold != line.bold and not (
+        at.is_full and (at.runs_on or (at.is_next and len(above.text) > 50))
+    )
+
+
+def _is_wrapped_mark(block: Block, placed: Placed, at: _Break) -> bool:
+    """Whether what looks like a list's mark is a number or a dash that fell at the start of a line."""
+    line, mark = at.below, at.below.words[0].text
+    hangs = placed.indent > block.lines[0].indent + 0.5 * line.size
+    if not (at.is_full and at.is_open and (hangs if block.kind == ITEM else abs(at.shift) < 0.2)):
+        return False
+    if list_mark(line) == "-" or mark.strip("().") in ("1", "a", "A", "i", "I"):
+        return at.is_next and (mark in "-–—−*" or mark[-1] in ".)") and not _is_tabbed(line)
+    return at.is_next or not _is_tabbed(line)
+
+
+def _continues_at_other_indent(block: Block, at: _Break) -> bool:
+    """Only a paragraph's first line is indented, or hangs out."""
+    line = at.below
+    hangs = any(abs(word.left - line.left) < 1 for word in at.above.words[1:])
+    if len(line.spans) > 1 and at.shift < 0:
+        return False
+    if len(block.lines) > 1:
+        goes_on = at.is_open and (at.shift > 0 or at.runs_on) and not line.words[0].font.monospaced
+        return at.is_full and (hangs or goes_on)
+    if at.shift < 0 and not at.is_open:
+        is_next_term = at.shift < -2.6 and (line.words[0].font.bold or len(line.text) <= 25)
+        return at.is_full and block.kind != ITEM and not is_next_term
+    return (at.is_full or at.runs_on) and (at.is_open or hangs or block.kind == ITEM)
+
+
+def _is_callout(block: Block, is_code: bool, at: _Break) -> bool:
+    is_label = block.kind == PARAGRAPH and len(block.lines) == 1 and bool(_CALLOUT.fullmatch(at.above.text))
+    is_near = at.same_column and at.step < 2 and at.above.size < 1.05 * at.below.size
+    return is_label and is_near and not (is_code or list_mark(at.below))
 
 
 def _is_tabbed(line: Line) -> bool:
     return line.words[1].left - line.words[0].right > 0.48 * line.size
 
 
-def _defines(block: Block, placed: Placed, is_code: bool, steps: dict[float, float]) -> bool:
+def _defines(block: Block, placed: Placed, is_code: bool, at: _Break) -> bool:
     """Whether the line explains the term above it, such as a command's option, and so belongs with it."""
-    last, line = block.lines[-1], placed.line
-    term = last.line
-    if is_code or list_mark(line) or len(block.lines) > 3 or last.column.lines is not placed.column.lines:
-        return False
-    if ENDS_SENTENCE.search(term.text) or not _is_next_line(term, line, steps):
+    term, line = at.above, at.below
+    if (
+        is_code
+        or list_mark(line)
+        or len(block.lines) > 3
+        or not (at.is_open and at.is_next and at.step > 0.5)
+    ):
         return False
     is_indented = placed.indent > block.lines[0].indent + line.size
     if block.kind == CODE:
@@ -248,7 +298,7 @@ def nest_lists(blocks: list[Block]) -> None:
 
 
 def with_notes(blocks: list[Block], columns: list[Column]) -> list[Block]:
-    """Puts each page's footnotes at the last place on that page where they part no sentence, list or table."""
+    """Puts each page's footnotes as late on that page as they part no sentence, list or table."""
     notes: dict[int, list[Block]] = defaultdict(list)
     for column in columns:
         for line in column.notes:
@@ -260,7 +310,7 @@ def with_notes(blocks: list[Block], columns: list[Column]) -> list[Block]:
         page = block.lines[-1].column.page
         following = blocks[index] if index < len(blocks) else None
         leads_on = following and (
-            following.kind in (ITEM, CODE, TABLE) or following.level and following.kind != HEADING
+            following.kind in (ITEM, CODE, TABLE) or (following.level and following.kind != HEADING)
         )
         if block.kind != HEADING and not leads_on:
             places[page] = index

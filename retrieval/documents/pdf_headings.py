@@ -7,7 +7,7 @@ from collections import defaultdict
 from typing import NamedTuple
 
 from .pdf_blocks import CODE, HEADING, ITEM, OTHER_SIZE, PARAGRAPH, Block
-from .pdf_lines import SECTION_NUMBER
+from .pdf_lines import SECTION_NUMBER, joined
 from .pdf_pages import Bookmark
 
 _LABEL = re.compile(r"(?:chapter|appendix|part) (?:\d+|[a-z]+)\b\.?", re.IGNORECASE)
@@ -66,6 +66,9 @@ def with_headings(blocks: list[Block], bookmarks: list[Bookmark], body_size: flo
         # A bookmark may point to the foot of the page before.
         listed = levels.get((block.page, key)) or levels.get((block.page - 1, key))
         line = block.first
+        if not listed and len(line.spans) == 2 and len(block.lines) < 3 and not block.text.endswith("."):
+            # A reference entry's bookmark has its name, without the title beside it.
+            listed = levels.get((block.page, _key(joined(line.spans[0].words))))
         is_listed = listed and (block.kind == PARAGRAPH or line.bold or line.size > 1.05 * body_size)
         if not (key and (is_listed or _looks_like_heading(block, blocks[index + 1 : index + 2], body_size))):
             continue

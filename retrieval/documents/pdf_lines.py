@@ -6,10 +6,10 @@ from collections import Counter
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from functools import cached_property
-from itertools import groupby, takewhile
+from itertools import groupby, pairwise, takewhile
 from statistics import mean
 
-from .pdf_pages import Font, Page, Word
+from .pdf_pages import Box, Font, Page, Word
 
 # Fonts of symbols give their bullets private or control codes.
 BULLETS = "\x80-\x9f•◦▪▫■□●○‣⁃∙·►▶▸➢➤→❖◆◇♦⋄∗*–—−\ue000-\uf8ff-"
@@ -20,6 +20,8 @@ LIST_MARK = re.compile(
 SECTION_NUMBER = re.compile(r"(?:\d{1,3}|[A-Z](?=\.))(?:\.\d{1,3})*\.?")
 # Whether a hyphen at a line's end stays is decided last, from the whole text. This marks the place.
 LINE_END = "\x02"
+_BLANK = re.compile(r"_{2,}|\.{4,}")
+_CHECK_BOXES = ("☒", "☐")
 # A wider gap, in ems, is more than a space between words.
 _SPAN_GAP = 0.95
 # Baselines that differ by less, in ems, are one line.
@@ -99,17 +101,17 @@ def joined(words: Iterable[Word]) -> str:
 
 def unwrapped(lines: Iterable[str]) -> str:
     """The lines as one, with `LINE_END` after each hyphen that ended a line."""
-    return "".join(
-        line
-        + (
-            LINE_END
-            if re.search(r"\w[-‐\xad]$", line[-2:])
-            else ""
-            if re.search(r"\S[—/]$", line[-2:])
-            else " "
-        )
-        for line in lines
-    ).rstrip(" ")
+    return "".join(line + _line_end(line, following) for line, following in pairwise([*lines, ""])).rstrip(
+        " "
+    )
+
+
+def _line_end(line: str, following: str) -> str:
+    if re.fullmatch(r"\w[-‐\xad]", line[-2:]):
+        return LINE_END
+    # A path or a link is broken after a slash, but may also end with one.
+    in_path = re.fullmatch(r"\S/", line[-2:]) and re.match(r"[\w~]*[/._-]\w|\w+/", following)
+    return "" if in_path or re.fullmatch(r"\S—", line[-2:]) else " "
 
 
 def _main_word(words: list[Word]) -> Word:
@@ -177,7 +179,9 @@ def _follows(words: list[Word], base: Word, word: Word) -> bool:
     if word.tabbed and is_cell and not (word.font.monospaced and last.font.monospaced):
         return False
     # Justified text stretches the space after a sentence most.
-    return gap < _SPAN_GAP + 0.4 * (last.font.monospaced and word.font.monospaced or last.text.endswith("."))
+    return gap < _SPAN_GAP + 0.4 * (
+        (last.font.monospaced and word.font.monospaced) or last.text.endswith(".")
+    )
 
 
 def _without_struck(words: list[Word]) -> list[Word]:
@@ -212,27 +216,47 @@ def _add_bullets(spans: list[Span], page: Page) -> None:
 
 
 def _field_spans(spans: list[Span], page: Page) -> list[Span]:
-    """Each form value, on the baseline of the nearest text beside it and in the place of any blank."""
+    """Each form value, in the place of the blank that it fills or on the baseline of its label."""
     fields = []
     for box, value in page.fields:
         beside = _between(spans, box.top + 2, box.bottom + 3)
-        label = min(
-            beside or _between(spans, box.top - 20, box.top + 2),
-            key=lambda span: (
-                (span.baseline - box.top) // 12 * 1000 * bool(beside) + abs(span.right - box.left)
-            ),
-            default=None,
-        )
-        baseline = label.baseline if label and beside else min(box.bottom - 3, box.top + 12)
-        word = Word(value, box.left, box.right, baseline, Font(label.size if label else 10))
-        for span in beside:
-            if span.left < (box.left + box.right) / 2 < span.right:
-                words = [other._replace(text=re.sub(r"_{2,}|\.{4,}", "", other.text)) for other in span.words]
-                span.words = sorted([*words, word], key=lambda word: word.left + word.right * (not word.text))
-                break
-        else:
-            fields.append(Span([word], label.order + 0.5 if label else len(spans), is_field=True))
+        if blank := next((s for s in beside if s.left < (box.left + box.right) / 2 < s.right), None):
+            words = [word._replace(text=_BLANK.sub("", word.text)) for word in blank.words]
+            place = sum(word.left <= box.left + 5 for word in words)
+            words.insert(place, Word(value, box.left, box.right, blank.baseline, Font(blank.size)))
+            blank.words = words
+            continue
+        label, is_above = _label(box, value, beside, _between(spans, box.top - 16, box.top + 2))
+        left, right = (label.right + 3, label.right + 4) if label and is_above else (box.left, box.right)
+        baseline = label.baseline if label else min(box.bottom - 3, box.top + 12)
+        word = Word(value, left, right, baseline, Font(label.size if label else 10))
+        fields.append(Span([word], label.order + 0.5 if label else len(spans), is_field=True))
     return fields
+
+
+def _label(box: Box, value: str, beside: list[Span], above: list[Span]) -> tuple[Span | None, bool]:
+    """The field's label, and whether that stands above it. Only a check box has its label after it."""
+    labels = [span for span in beside if span.right < box.right or value in _CHECK_BOXES]
+    if not labels and (labels := [span for span in above if abs(span.left - box.left) < 20]):
+        return labels[-1], True
+    nearest = min(
+        labels or beside, key=lambda s: min(abs(s.right - box.left), abs(s.left - box.right)), default=None
+    )
+    return nearest, False
+
+
+def with_fields_apart(lines: list[Line]) -> list[Line]:
+    """Gives each label and its value a line of their own."""
+    result = []
+    for line in lines:
+        start = 0
+        for end, span in enumerate(line.spans[:-2], start=1):
+            is_value = span.is_field and span.words[0].text not in _CHECK_BOXES and end - start > 1
+            if is_value and not line.spans[end].is_field and line.spans[end + 1].is_field:
+                result.append(Line(line.spans[start:end]))
+                start = end
+        result.append(Line(line.spans[start:]) if start else line)
+    return result
 
 
 def lines_of(spans: Iterable[Span]) -> list[Line]:
@@ -257,7 +281,7 @@ def columns_of(lines: list[Line], depth: int = 0) -> list[list[Line]]:
         parts: list[list[Line]] = [[]]
         for crosses, group in groupby(
             lines,
-            key=lambda line: any(span.left < gutter < span.right for span in line.spans),  # noqa: B023
+            key=lambda line: any(span.left < gutter < span.right for span in line.spans),
         ):
             run = list(group)
             if not crosses and (sides := _sides(run, gutter)):
@@ -308,10 +332,8 @@ def _sides(lines: list[Line], gutter: float) -> tuple[list[Line], list[Line], li
         return None
     drawn_apart = max(span.order for span in left) < min(span.order for span in right)
     if (
-        drawn_apart
-        and any(map(_wraps, sides))
-        or drawn_apart
-        and len(sides[1]) > 12
+        (drawn_apart and any(map(_wraps, sides)))
+        or (drawn_apart and len(sides[1]) > 12)
         or all(map(_wraps, sides))
     ):
         return lines_of(above), *sides, lines_of(below)
@@ -327,7 +349,7 @@ def _wraps(lines: list[Line]) -> bool:
         and not above.monospaced
         and below.baseline - above.baseline < 2.2 * above.size
         and below.text[:1].islower()
-        for above, below in zip(lines, lines[1:], strict=False)
+        for above, below in pairwise(lines)
     )
     return run_on >= 0.35 * (len(lines) - 1) > 0 and any(
         re.search(r"[.?!](?: |$)", line.text) for line in lines

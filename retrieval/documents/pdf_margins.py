@@ -1,5 +1,6 @@
-"""What helps a reader find the way in a PDF and says nothing: running heads, page numbers, contents, indexes."""
+"""Drops what only helps to find the way in a PDF: running heads, page numbers, contents and indexes."""
 
+import itertools
 import re
 from collections import Counter, defaultdict
 from collections.abc import Iterator
@@ -141,7 +142,7 @@ def without_contents(columns: list[list[Line]], page_count: int) -> list[list[Li
     entries = _entries(lines, page_count)
     dropped = set(entries)
     # Chapters' entries have no dots, and long entries wrap.
-    for before, after in zip(entries, entries[1:], strict=False):
+    for before, after in itertools.pairwise(entries):
         between = range(before + 1, after)
         if len(between) < 4 or all(
             _is_entry(lines[index]) or len(lines[index].text) < 45 for index in between

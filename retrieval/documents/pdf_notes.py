@@ -2,17 +2,16 @@
 
 import re
 from collections.abc import Iterator
-from itertools import groupby
+from itertools import groupby, pairwise
 
+from .inline import lowered, raised
 from .pdf_lines import Line, Span, joined
 from .pdf_pages import Box, Word
 
-_RAISED = dict(zip("0123456789+-−–=()ni", "⁰¹²³⁴⁵⁶⁷⁸⁹⁺⁻⁻⁻⁼⁽⁾ⁿⁱ", strict=True))
-_LOWERED = dict(zip("0123456789+-−–=()", "₀₁₂₃₄₅₆₇₈₉₊₋₋₋₌₍₎", strict=True))
 _MARK = re.compile(r"\[?(?:\d{1,3}(?:[,–] ?\d{1,3})*|[*∗†‡§¶]{1,3}|[a-z]|[ivx]{2,4})[\])]?")
 # What can be raised to a power: a number that is no price or year, a unit, a variable or a bracket.
 _BASE = re.compile(
-    r"(?:(?<![$€£¥\d.,])(?!(?:19|20)\d\d$)\d[\d.,]*(?<=\d)|(?<![^\W\d])(?:[^\W\d]|[cdkmnµμ]m|ft|in|yd|mi|mc|sin|cos)"
+    r"(?:(?<![$€£¥\d.,])(?!(?:1[5-9]|20)\d\d$)\d[\d.,]*(?<=\d)|(?<![^\W\d])(?:[^\W\d]|[cdkmnµμ]m|ft|in|yd|mi|mc|sin|cos)"
     r"|[-+−=/][^(]{0,12}\))$"
 )
 
@@ -43,15 +42,15 @@ def settle_scripts(spans: list[Span], body_size: float) -> None:
     notes -= {
         joined(words)
         for _, runs in mixed
-        for (_, before), (shift, words) in zip(runs, runs[1:], strict=False)
+        for (_, before), (shift, words) in pairwise(runs)
         if shift > 0 and not _BASE.search(joined(before[-3:]))
     }
     for span, runs in mixed:
         span.words = _settled(span, runs, notes)
     for span in spans:
         if span.starts_note and span.words[0].font.size == span.size:
-            first = span.words[0]
-            span.words[0] = first._replace(text=re.sub(r"^(?:\d+\.?|[*∗†‡]+)", "", first.text))
+            word = span.words[0]
+            span.words[0] = word._replace(text=re.sub(r"^(?:\d+\.?|[*∗†‡]+)", "", word.text))
 
 
 def _ends_page(span: Span, spans: list[Span], body_size: float) -> bool:
@@ -98,14 +97,10 @@ def _is_mark(text: str, before: str, notes: set[str]) -> bool:
 
 
 def _script(text: str, shift: int, before: str) -> str:
-    table = _RAISED if shift > 0 else _LOWERED
-    compact = text.replace(" ", "")
-    if all(character in table for character in compact):
-        return "".join(table[character] for character in compact)
-    is_ordinal = text in ("st", "nd", "rd", "th", "er", "re", "e", "o", "a", "º", "ª")
-    if is_ordinal or not any(map(str.isalnum, text)) or (text.isalpha() and not before[-1:].isdigit()):
+    # Capitals are shifted in logos and trade marks, which are words all the same.
+    if text.isalpha() and text.isupper() and before[-1:].isalpha():
         return text
-    return ("^" if shift > 0 else "_") + (compact if len(compact) == 1 else f"({compact})")
+    return (raised if shift > 0 else lowered)(text.replace(" ", "") if before else text, before)
 
 
 def split_notes(lines: list[Line], rules: list[Box], body_size: float) -> tuple[list[Line], list[Line]]:

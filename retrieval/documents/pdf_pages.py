@@ -25,6 +25,11 @@ _PDFIUM_LOCK = threading.Lock()
 # PDFium puts one of these in the place of a hyphen that ends a line.
 _LINE_END_HYPHENS = {0x02: "-", 0xFFFE: "-", 0xAD: "\xad"}
 _WORD = re.compile(r"[^\s\x02\ufffe]+[\x02\ufffe]?|[\x02\ufffe]")
+_WIDE_NUMBER = re.compile(r"(?<![^\n])(?:\d{2,3}|[ivx]{2,5}|[IVX]{2,5})[.)][^\W\d]")
+_DIGIT = re.compile("[0-9]")
+# On a page where one of these starts a line, they may be footnote marks, and are read as raised digits.
+_SUPERIOR_DIGITS = str.maketrans("⁰¹²³⁴⁵⁶⁷⁸⁹", "0123456789")
+_NOTE_START = re.compile(r"\n\d?[⁰¹²³⁴-⁹]")
 _BOLD = re.compile(r"bold|black|heavy|demi|-medi(?!um)|(?:cm|sf|ec)(?:ss)?bx|cmb\d|sfsx", re.IGNORECASE)
 _MONOSPACED = re.compile(
     r"mono(?!type)|courier|consol|menlo|monaco|typewriter|code|nimbusmon|cursor|(?:cm|sf|ec|tx|t1x)\w{0,2}tt",
@@ -127,7 +132,9 @@ def _characters(text_page: pypdfium2.PdfTextPage) -> str:
 
 
 def _read_page(page: pypdfium2.PdfPage, text_page: Any, text: str) -> Page:
-    runs = list(_runs(text_page, text))
+    if _NOTE_START.search(text):
+        text = text.translate(_SUPERIOR_DIGITS)
+    runs = [part for run in _runs(text_page, text) for part in _split_superiors(text_page, text, run)]
     lengths: Counter[int] = Counter()
     for start, end, style, _ in runs:
         lengths[style.angle] += end - start
@@ -210,10 +217,36 @@ def _runs(text_page: Any, text: str) -> Iterator[_Run]:
         space = max(min(gaps), 0) + _MIN_SPACE * style.font.size
         for index, gap in enumerate(gaps, start=start + 1):
             other, across = style_at(index), 1 - style.angle // 90 % 2
-            if other.font != style.font or other.origin[across] != style.origin[across] or gap > space:
+            # A wide list number, which is an object of its own, may touch its text.
+            follows_number = index - start < 7 and other is not style and style_at(index - 1) is style
+            is_apart = gap > space or bool(follows_number and _WIDE_NUMBER.fullmatch(text, start, index + 1))
+            if is_apart or other.font != style.font or other.origin[across] != style.origin[across]:
                 yield _Run(start, index, style, spaced)
-                start, style, spaced = index, other, gap > space
+                start, style, spaced = index, other, is_apart
         yield _Run(start, end, style, spaced)
+
+
+def _split_superiors(text_page: Any, text: str, run: _Run) -> list[_Run]:
+    """Some fonts have raised forms of their digits, which only the glyph's place tells from plain ones."""
+    start, end, style, spaced = run
+    if style.angle or not (digits := [match.start() for match in _DIGIT.finditer(text, start, end)]):
+        return [run]
+    (x, y), size = style.origin, style.font.size
+    edges = [ctypes.c_double() for _ in range(4)]
+
+    def is_raised(index: int) -> bool:
+        if not _DIGIT.match(text, index) or not raw.FPDFText_GetCharBox(text_page, index, *edges):
+            return False
+        return 0.22 < (edges[2].value - y) / size < 0.6
+
+    if not (is_raised(digits[0]) or is_raised(digits[-1])):
+        return [run]
+    raised = _Style(style.font._replace(size=round(0.65 * size, 1)), 0, (x, y + 0.35 * size))
+    parts = [(key, list(group)) for key, group in groupby(range(start, end), key=is_raised)]
+    return [
+        _Run(part[0], part[-1] + 1, raised if key else style, spaced and part[0] == start)
+        for key, part in parts
+    ]
 
 
 def _gaps(text_page: Any, start: int, end: int) -> list[float]:
@@ -256,7 +289,7 @@ def _words(text_page: Any, text: str, runs: list[_Run], turn: PdfMatrix, rules: 
         return any(left < middle < right for _, left, right in lines)
 
     lowest, highest = _STRIKE_HEIGHTS
-    # TeX draws no spaces, and PDFium makes them up. Other programs leave one out only at a tab or a cell's end.
+    # TeX draws no spaces, so PDFium makes them up. Others leave one out only at a tab or a cell's end.
     spaces = [match.start() for match in islice(re.finditer(" ", text), 60)]
     draws_spaces = sum(raw.FPDFText_IsGenerated(text_page, index) for index in spaces) < 0.6 * len(spaces)
     previous = 0.0
@@ -266,7 +299,7 @@ def _words(text_page: Any, text: str, runs: list[_Run], turn: PdfMatrix, rules: 
         lines = strikes[first : bisect_left(strikes, (baseline - lowest * font.size,), first)]
         parts = [(start, end, False)]
         if lines:
-            groups = groupby(range(start, end), key=lambda index: is_struck(index, lines))  # noqa: B023
+            groups = groupby(range(start, end), key=lambda index: is_struck(index, lines))
             parts = [(part[0], part[-1] + 1, struck) for struck, group in groups if (part := list(group))]
         for start, end, struck in parts:
             # A struck word keeps its room, so that it leaves no gap like that between two cells.
@@ -279,9 +312,9 @@ def _words(text_page: Any, text: str, runs: list[_Run], turn: PdfMatrix, rules: 
 
 
 def _shapes(parent: Any, matrix: PdfMatrix, count: Any, child: Any) -> Iterator[Box]:
-    """The bounds of each painted path and, if it is a large outline, of its straight sides."""
+    """The bounds of each small shape and each straight line, also inside embedded forms."""
     edges = [ctypes.c_float() for _ in range(4)]
-    own, fill, stroke = raw.FS_MATRIX(), ctypes.c_int(), ctypes.c_int()
+    own = raw.FS_MATRIX()
     for index in range(count(parent)):
         shape = child(parent, index)
         kind = raw.FPDFPageObj_GetType(shape)
@@ -292,25 +325,39 @@ def _shapes(parent: Any, matrix: PdfMatrix, count: Any, child: Any) -> Iterator[
         elif kind == raw.FPDF_PAGEOBJ_PATH:
             raw.FPDFPageObj_GetBounds(shape, *edges)
             box = _box(matrix, *(edge.value for edge in edges))
-            short, long = sorted((box.right - box.left, box.bottom - box.top))
-            if short <= _MAX_RULE_WIDTH or long <= _MAX_BULLET_WIDTH:
+            segments = raw.FPDFPath_CountSegments(shape)
+            is_small = max(box.right - box.left, box.bottom - box.top) <= _MAX_BULLET_WIDTH
+            if is_small or (_is_thin(box) and segments <= 2):
                 yield box
-            elif raw.FPDFPath_GetDrawMode(shape, fill, stroke) and stroke.value:
+            elif segments <= _MAX_SEGMENTS:
                 raw.FPDFPageObj_GetMatrix(shape, own)
-                yield from _sides(shape, PdfMatrix.from_raw(own).multiply(matrix))
+                yield from _straight_parts(shape, PdfMatrix.from_raw(own).multiply(matrix))
 
 
-def _sides(path: Any, matrix: PdfMatrix) -> Iterator[Box]:
-    if (count := raw.FPDFPath_CountSegments(path)) > _MAX_SEGMENTS:
-        return
-    x, y, points = ctypes.c_float(), ctypes.c_float(), []
-    for index in range(count):
+def _is_thin(box: Box) -> bool:
+    return min(box.right - box.left, box.bottom - box.top) <= _MAX_RULE_WIDTH
+
+
+def _straight_parts(path: Any, matrix: PdfMatrix) -> Iterator[Box]:
+    """One path may hold many rules, each a stroked line or a thin filled shape."""
+    x, y, fill, stroke = ctypes.c_float(), ctypes.c_float(), ctypes.c_int(), ctypes.c_int()
+    raw.FPDFPath_GetDrawMode(path, fill, stroke)
+    subpaths: list[list[tuple[float, float, int]]] = []
+    for index in range(raw.FPDFPath_CountSegments(path)):
         segment = raw.FPDFPath_GetPathSegment(path, index)
         raw.FPDFPathSegment_GetPoint(segment, x, y)
-        points.append((x.value, y.value, raw.FPDFPathSegment_GetType(segment)))
-    for (x0, y0, _), (x1, y1, kind) in pairwise(points):
-        if kind == raw.FPDF_SEGMENT_LINETO and min(abs(x1 - x0), abs(y1 - y0)) < 0.5:
-            yield _box(matrix, x0, y0, x1, y1)
+        kind = raw.FPDFPathSegment_GetType(segment)
+        if kind == raw.FPDF_SEGMENT_MOVETO or not subpaths:
+            subpaths.append([])
+        subpaths[-1].append((x.value, y.value, kind))
+    for points in subpaths:
+        xs, ys, _ = zip(*points, strict=True)
+        if _is_thin(box := _box(matrix, min(xs), min(ys), max(xs), max(ys))):
+            yield box
+        elif stroke.value:
+            for (x0, y0, _), (x1, y1, kind) in pairwise(points):
+                if kind == raw.FPDF_SEGMENT_LINETO and min(abs(x1 - x0), abs(y1 - y0)) < 0.5:
+                    yield _box(matrix, x0, y0, x1, y1)
 
 
 def _annotations(page: pypdfium2.PdfPage, turn: PdfMatrix) -> tuple[list[tuple[Box, str]], list[Box]]:
@@ -331,7 +378,7 @@ def _annotations(page: pypdfium2.PdfPage, turn: PdfMatrix) -> tuple[list[tuple[B
             box = _box(turn, rect.left, rect.bottom, rect.right, rect.top)
             if kind == raw.FPDF_ANNOT_STRIKEOUT:
                 quads = [
-                    _box(turn, quad.x1, quad.y1, quad.x4, quad.y4)
+                    _quad_box(turn, quad)
                     for number in range(raw.FPDFAnnot_CountAttachmentPoints(annotation))
                     if raw.FPDFAnnot_GetAttachmentPoints(annotation, number, quad)
                 ]
@@ -342,6 +389,12 @@ def _annotations(page: pypdfium2.PdfPage, turn: PdfMatrix) -> tuple[list[tuple[B
                 fields.append((box, _field_value(page.formenv, annotation)))
         raw.FPDFPage_CloseAnnot(annotation)
     return [(box, " ".join(value.split())) for box, value in fields if value.strip()], strikes
+
+
+def _quad_box(turn: PdfMatrix, quad: Any) -> Box:
+    """Programs differ in the order of the corners."""
+    xs, ys = (quad.x1, quad.x2, quad.x3, quad.x4), (quad.y1, quad.y2, quad.y3, quad.y4)
+    return _box(turn, min(xs), min(ys), max(xs), max(ys))
 
 
 def _field_value(form: Any, widget: Any) -> str:

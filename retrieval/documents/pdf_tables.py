@@ -21,7 +21,8 @@ def with_ruled_tables(spans: list[Span], rules: list[Box]) -> list[Span]:
     """The spans, with those inside each grid replaced by one that holds the table."""
     for edges, levels in _grids(rules):
         top, bottom = levels[0], levels[-1]
-        inside, outside = [], []
+        inside: list[Span] = []
+        outside: list[Span] = []
         for span in spans:
             is_inside = top < span.baseline < bottom + 1 and edges[0] - _TOUCH < span.left < edges[-1]
             (inside if is_inside and not span.rows else outside).append(span)
@@ -143,7 +144,7 @@ def _split_band(lines: list[Line], borders: list[float]) -> list[list[Line]]:
     is_by_column = drawn == sorted(drawn) and len(lines) > 2 and len({len(line) for line in places}) == 1
     rows = [lines[:1]]
     for line, last, first in zip(lines[1:], lasts, firsts[1:], strict=False):
-        goes_back = last[0] < first[0] and (first[1] < last[1] or first[1] == 0 and len(line.spans) > 1)
+        goes_back = last[0] < first[0] and (first[1] < last[1] or (first[1] == 0 and len(line.spans) > 1))
         if goes_back or (is_by_column and len(line.spans) > 1):
             rows.append([])
         rows[-1].append(line)
@@ -175,7 +176,7 @@ def with_aligned_tables(lines: list[Line], rules: list[Box]) -> list[Line]:
             if _is_table(rows) and (is_headed or _is_header(rows[0])):
                 result.append(Line([_table_span(rows, spans)]))
             else:
-                result += run
+                result += lines[index : index + len(run)]
         else:
             run = [lines[index]]
             result += run
@@ -244,7 +245,7 @@ def _cut_at_starts(span: Span, columns: list[tuple[float, float]]) -> list[Span]
     borders = [
         word.left
         for before, word in pairwise(span.words)
-        if word.left - before.right > 0.36 * span.size
+        if word.left - before.right > (0.36 if len(span.words) > 4 else 0.15) * span.size
         and any(abs(word.left - left) < 0.3 for left, _ in columns)
     ]
     return _cut(span, borders) if borders else [span]

@@ -24,7 +24,7 @@ from .pdf_blocks import (
     with_notes,
 )
 from .pdf_headings import with_headings
-from .pdf_lines import LINE_END, Line, Span, columns_of, lines_of, page_spans, unwrapped
+from .pdf_lines import LINE_END, Line, Span, columns_of, lines_of, page_spans, unwrapped, with_fields_apart
 from .pdf_margins import without_contents, without_running_heads
 from .pdf_notes import settle_scripts, split_notes
 from .pdf_pages import Font, Page, Word, read_pages
@@ -99,7 +99,7 @@ def _columns(pages: list[Page], body_size: float) -> Iterator[Column]:
             body, notes = split_notes(column, page.rules, body_size)
             if page.sideways and column is columns[-1]:
                 notes.append(Line([Span([Word(page.sideways, 0, 0, 0, Font(1))], 0, starts_note=True)]))
-            yield Column(number, with_aligned_tables(body, page.rules), notes, left, right)
+            yield Column(number, with_fields_apart(with_aligned_tables(body, page.rules)), notes, left, right)
 
 
 def _margins(pages: list[Page], page_lines: list[list[Line]]) -> dict[tuple[float, int], tuple[float, float]]:
@@ -119,7 +119,9 @@ def _margins(pages: list[Page], page_lines: list[list[Line]]) -> dict[tuple[floa
 
 
 def _markdown(blocks: list[Block]) -> Iterator[str]:
-    page, previous, header = 0, None, []
+    page = 0
+    previous: Block | None = None
+    header: list[str] = []
     for block in blocks:
         if block.kind == TABLE:
             rows = block.first.rows or []
@@ -149,7 +151,8 @@ def _prose(block: Block) -> Iterator[tuple[int, str]]:
     if block.kind == HEADING:
         text = f"{'#' * block.level} {text}"
     elif block.kind == ITEM:
-        text = f"{'  ' * block.level}{list_mark(block.first)} {text.removeprefix(block.first.words[0].text).lstrip()}"
+        text = text.removeprefix(block.first.words[0].text).lstrip(" ")
+        text = f"{'  ' * block.level}{list_mark(block.first)} {text}"
     else:
         text = "  " * block.level + re.sub(r"^(?=#+ |```|~~~|\|)", r"\\", text)
     yield block.page, text

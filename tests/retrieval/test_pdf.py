@@ -55,7 +55,9 @@ def pdf(*pages, annotations=(), bookmarks=(), entries=""):
     for page in pages:
         stream = add(f"<</Length {len(page)}>>stream\n{page}\nendstream")
         own = f"/Contents {stream}/Annots[{'' if kids else ' '.join(marks)}]{entries}"
-        kids.append(add(f"<</Type/Page/Parent 2 0 R/MediaBox[0 0 600 800]/Resources<</Font<<{fonts}>>>>{own}>>"))
+        kids.append(
+            add(f"<</Type/Page/Parent 2 0 R/MediaBox[0 0 600 800]/Resources<</Font<<{fonts}>>>>{own}>>")
+        )
     child = ""
     for title in reversed(bookmarks):
         child = "/First " + add(f"<</Title({title})/Dest[{kids[0]}/Fit]{child}>>")
@@ -81,35 +83,66 @@ def units(markdown):
 
 def test_wrapped_lines_are_joined_and_paragraphs_are_not():
     page = text(700, "The tower", size=18)
-    page += lines(686, "The key is in Zoëville. It belongs to Renée", "O’Neil, who paid €4.50 for it at the ca-", "fé.")
+    page += lines(
+        686, "The key is in Zoëville. It belongs to Renée", "O’Neil, who paid €4.50 for it at the ca-", "fé."
+    )
     assert read(page + text(630, "Bring a coat") + text(600, "Write <unk> | </s> here.")) == (
-        "# The tower\n\nThe key is in Zoëville. It belongs to Renée O’Neil, who paid €4.50 for it at the café."
-        "\n\nBring a coat\n\nWrite <unk> | </s> here."
+        "# The tower\n\nThe key is in Zoëville. It belongs to Renée O’Neil, who paid €4.50 for it at the "
+        "café.\n\nBring a coat\n\nWrite <unk> | </s> here."
     )
 
 
 def test_short_lines_and_indented_first_lines_start_paragraphs():
-    page = lines(700, FULL, "bell.", "Ann Lee", f"{FULL[:-4]}.") + text(644, FULL[:-8], x=70) + text(630, "Bell.")
+    page = (
+        lines(700, FULL, "bell.", "Ann Lee", f"{FULL[:-4]}.")
+        + text(644, FULL[:-8], x=70)
+        + text(630, "Bell.")
+    )
     assert read(page).split("\n\n") == [f"{FULL} bell.", "Ann Lee", f"{FULL[:-4]}.", f"{FULL[:-8]} Bell."]
 
 
 def test_true_hyphens_stay():
-    page = lines(700, "A far-flung Anglo-", "Irish firm and a far-", "flung light-", "house for pre-", "and post-war use.")
+    page = lines(
+        700,
+        "A far-flung Anglo-",
+        "Irish firm and a far-",
+        "flung light-",
+        "house for pre-",
+        "and post-war use.",
+    )
     assert read(page) == "A far-flung Anglo-Irish firm and a far-flung lighthouse for pre- and post-war use."
 
 
+def test_a_path_is_joined_over_a_line_s_end_but_not_to_the_next_word():
+    page = lines(
+        700, "The settings of the lamp are in /etc/", "lamp.conf and the log is in /var/log/", "as usual."
+    )
+    assert (
+        read(page) == "The settings of the lamp are in /etc/lamp.conf and the log is in /var/log/ as usual."
+    )
+
+
 def test_a_sentence_runs_over_page_numbers_and_running_heads():
-    bodies = ["It was built by an old and well known", "firm that had bought from the govern-", "ment a bare rock."]
+    bodies = [
+        "It was built by an old and well known",
+        "firm that had bought from the govern-",
+        "ment a bare rock.",
+    ]
     pages = [
         text(770, "Guide to the coast", size=9) + text(700, body) + text(30, f"Page {number} of 3", size=9)
         for number, body in enumerate(bodies, start=1)
     ]
-    assert read(*pages) == "It was built by an old and well known\ffirm that had bought from the government\fa bare rock."
+    assert (
+        read(*pages)
+        == "It was built by an old and well known\ffirm that had bought from the government\fa bare rock."
+    )
 
 
 def test_heads_that_name_each_page_s_section_go():
     names = ["Lamps", "Bells", "Boats", "Tides"]
-    pages = [row(740, name, "", "", str(page)) + text(700, "Open.") for page, name in enumerate(names, start=17)]
+    pages = [
+        row(740, name, "", "", str(page)) + text(700, "Open.") for page, name in enumerate(names, start=17)
+    ]
     assert units(read(*pages)) == [("Open.", page) for page in (1, 2, 3, 4)]
 
 
@@ -174,15 +207,27 @@ def test_a_chapter_s_label_joins_its_title_and_a_note_s_label_its_text():
 def test_lists_keep_their_marks_numbers_and_nesting():
     page = text(700, "Do this:") + text(686, "3.") + lines(686, FULL[:-4], "Bell.", x=70)
     page += lines(658, "• Oil it", "• Wind it", x=70) + text(630, "\\(a\\) Slowly", x=90)
-    page += text(606, "Then rest.", x=70) + text(582, "4.") + text(582, "Lock up.", x=70) + text(558, "That is all.")
+    page += (
+        text(606, "Then rest.", x=70)
+        + text(582, "4.")
+        + text(582, "Lock up.", x=70)
+        + text(558, "That is all.")
+    )
     assert read(page) == (
-        f"Do this:\n\n3. {FULL[:-4]} Bell.\n  - Oil it\n  - Wind it\n    (a) Slowly\n\n  Then rest.\n4. Lock up."
-        "\n\nThat is all."
+        f"Do this:\n\n3. {FULL[:-4]} Bell.\n  - Oil it\n  - Wind it\n    (a) Slowly\n\n  Then rest."
+        "\n4. Lock up.\n\nThat is all."
     )
 
 
+def test_a_wide_number_may_touch_its_item():
+    page = text(700, "9.", x=56) + text(700, "Rest.", x=69) + text(686, "10.") + text(686, "Leave.", x=65.5)
+    assert read(page) == "9. Rest.\n10. Leave."
+
+
 def test_a_bullet_may_be_a_shape():
-    page = "".join(f"55 {y + 2} 4 4 re f\n" + text(y, item, x=68) for y, item in ((700, "Fires"), (686, "Dogs")))
+    page = "".join(
+        f"55 {y + 2} 4 4 re f\n" + text(y, item, x=68) for y, item in ((700, "Fires"), (686, "Dogs"))
+    )
     assert read(page) == "- Fires\n- Dogs"
 
 
@@ -191,13 +236,17 @@ def test_a_wrapped_line_that_opens_like_an_item_is_none(rest):
     assert read(lines(700, FULL, rest)) == f"{FULL} {rest}"
 
 
-TABLE = "| Room | Beds | Notes |\n| --- | --- | --- |\n| Sea | 2 | Faces the quay |\n| Garden |  | Hot \\| cold |"
+TABLE = (
+    "| Room | Beds | Notes |\n| --- | --- | --- |\n| Sea | 2 | Faces the quay |\n| Garden |  | Hot \\| cold |"
+)
 
 
 @pytest.mark.parametrize("ruled", [False, True])
 def test_a_table_keeps_its_rows_with_wrapped_and_empty_cells(ruled):
     page = text(730, "Our rooms:") + row(700, "Room", "Beds", "Notes", font="B")
-    page += row(680, "Sea", "2", "Faces the") + row(667, "", "", "quay") + row(647, "Garden", "", "Hot | cold")
+    page += (
+        row(680, "Sea", "2", "Faces the") + row(667, "", "", "quay") + row(647, "Garden", "", "Hot | cold")
+    )
     if ruled:
         page += "".join(rule(45, y, 495, y) for y in (713, 693, 660, 640))
         page += "".join(rule(x, 713, x, 640) for x in (45, 195, 345, 495))
@@ -232,17 +281,29 @@ def test_a_typewritten_page_is_no_code():
 
 @pytest.mark.parametrize("by_rows", [False, True])
 def test_two_columns_are_read_one_after_the_other(by_rows):
-    left = ["The lamp is lit at dusk by the keeper", "and it burns all night. It is put out at", "dawn, when the first boats leave and"]
-    right = ["the gulls wake up on the rocks below", "the tower. Nobody may climb the stair", "while the lamp is alight."]
+    left = [
+        "The lamp is lit at dusk by the keeper",
+        "and it burns all night. It is put out at",
+        "dawn, when the first boats leave and",
+    ]
+    right = [
+        "the gulls wake up on the rocks below",
+        "the tower. Nobody may climb the stair",
+        "while the lamp is alight.",
+    ]
     cells = [(number, x, line) for x, side in ((50, left), (320, right)) for number, line in enumerate(side)]
-    page = "".join(text(660 - 14 * number, line, x=x) for number, x, line in (sorted(cells) if by_rows else cells))
+    page = "".join(
+        text(660 - 14 * number, line, x=x) for number, x, line in (sorted(cells) if by_rows else cells)
+    )
     result = read(text(700, f"{FULL}.") + page + text(580, f"{FULL}."))
     assert result == f"{FULL}.\n\n{' '.join(left + right)}\n\n{FULL}."
 
 
 def test_contents_go_and_a_price_list_stays():
     dots = " ." * 30
-    contents = text(720, "Contents", size=16) + lines(690, *(f"{name}{dots} 2" for name in ("Soup", "Tea", "Pie")))
+    contents = text(720, "Contents", size=16) + lines(
+        690, *(f"{name}{dots} 2" for name in ("Soup", "Tea", "Pie"))
+    )
     prices = lines(690, f"Soup{dots} 12", f"Tea{dots} 3", f"Pie{dots} 7")
     assert read(contents, prices) == "\fSoup … 12\n\nTea … 3\n\nPie … 7"
 
@@ -266,6 +327,14 @@ def test_raised_and_lowered_text_never_joins_a_number(parts, expected):
     assert read(shifted(*parts)) == expected
 
 
+def test_a_font_s_own_raised_digits_are_marks_only_if_a_footnote_has_them():
+    body = text(700, f"{FULL}.") + text(670, "The 40 m² room costs $25¹ a night.")
+    assert read(body).endswith("The 40 m² room costs $25¹ a night.")
+    assert read(body + text(80, "¹Or less.", size=8)).endswith(
+        "The 40 m² room costs $25 a night.\n\nOr less."
+    )
+
+
 def test_a_footnote_stands_apart_from_the_sentence_that_it_interrupts():
     first = shifted("It sleeps 12", "1", " guests.", y=140) + text(116, FULL)
     first += text(83, "1", size=6) + text(80, "Not in winter.", x=54, size=8)
@@ -276,7 +345,8 @@ def test_a_footnote_stands_apart_from_the_sentence_that_it_interrupts():
     ]
 
 
-# In this font each character is 6 points wide, so "$50" is at 98 to 116 and "not" at 182 to 200.
+# Each character is 6 points wide, so "$50" is at 98 to 116 and "not" at 182 to 200.
+QUADS = "98 709 116 709 98 697 116 697 182 697 200 697 200 709 182 709"
 
 
 @pytest.mark.parametrize(
@@ -284,7 +354,7 @@ def test_a_footnote_stands_apart_from_the_sentence_that_it_interrupts():
     [
         (rule(98, 703, 116, 703) + rule(182, 703, 200, 703), []),
         ("98 702.5 18 0.6 re 182 702.5 18 0.6 re f", []),
-        ("", [f"/Subtype/StrikeOut/Rect[98 697 200 709]/QuadPoints[{' '.join(f'{a} 709 {b} 709 {a} 697 {b} 697' for a, b in ((98, 116), (182, 200)))}]"]),
+        ("", [f"/Subtype/StrikeOut/Rect[98 697 200 709]/QuadPoints[{QUADS}]"]),
     ],
 )
 def test_struck_text_is_left_out(drawn, annotations):
@@ -352,7 +422,8 @@ def test_no_word_is_lost_or_doubled_wherever_it_stands(seed):
         (pdf("", "50 50 500 700 re f"), "no text.*OCR"),
         (
             pdf(text(700, "Text")).replace(
-                b"/Root", f"/Encrypt<</Filter/Standard/V 1/R 2/P -1/O({'o' * 32})/U({'u' * 32})>>/Root".encode()
+                b"/Root",
+                f"/Encrypt<</Filter/Standard/V 1/R 2/P -1/O({'o' * 32})/U({'u' * 32})>>/Root".encode(),
             ),
             "password",
         ),
@@ -387,8 +458,8 @@ def test_threads_get_what_one_thread_gets():
 @pytest.mark.skipif(not shutil.which("soffice"), reason="needs LibreOffice")
 def test_a_page_that_libreoffice_converts_reads_as_its_source(tmp_path):
     (tmp_path / "page.html").write_text(
-        f"""<html><body><p>Welcome.</p><h1>Guide</h1><p>It holds 10<sup>6</sup> litres. The fee is $25<sup>1</sup>
-        or <s>$50</s>$40, and dogs are <s>not</s> <u>allowed</u>. {FULL} bell.</p>
+        f"""<html><body><p>&nbsp;</p><h1>Guide</h1><p>It holds 10<sup>6</sup> litres.
+        The fee is $25<sup>1</sup> or <s>$50</s>$40, and dogs are <s>not</s> <u>allowed</u>. {FULL} bell.</p>
         <h2>Rules</h2><ol><li>Call.<ul><li>Early</ul><li>Pay.</ol>
         <table><tr><th>Room<th>Beds<tr><td>Sea view<td>2<tr><td>Garden<td>3</table></body></html>"""
     )
@@ -396,7 +467,7 @@ def test_a_page_that_libreoffice_converts_reads_as_its_source(tmp_path):
     command = ["soffice", profile, "--headless", "--convert-to", "pdf", "page.html"]
     subprocess.run(command, cwd=tmp_path, check=True, capture_output=True)
     assert pdf_text((tmp_path / "page.pdf").read_bytes()).replace("\f", "") == (
-        f"Welcome.\n\n# Guide\n\nIt holds 10⁶ litres. The fee is $25 or $40, and dogs are allowed. {FULL} bell."
+        f"# Guide\n\nIt holds 10⁶ litres. The fee is $25 or $40, and dogs are allowed. {FULL} bell."
         "\n\n## Rules\n\n1. Call.\n  - Early\n2. Pay."
         "\n\n| Room | Beds |\n| --- | --- |\n| Sea view | 2 |\n| Garden | 3 |"
     )
