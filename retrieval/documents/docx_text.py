@@ -145,7 +145,7 @@ def _spell_out_run(run: Any, paragraph_style: str | None, styles: Styles) -> Non
         return
     fonts = [each.find(f"{W}rPr/{W}rFonts") for each in (run, *styles.chain(run_style))]
     font = next((each.get(f"{W}ascii") for each in fonts if each is not None), None)
-    if font in _SYMBOL_FONTS:
+    if font and font in _SYMBOL_FONTS:
         for text in run.iterchildren(f"{W}t"):
             text.text = "".join(_symbol(font, character) for character in text.text or "")
     shift, position = value("vertAlign"), value("position") or "0"

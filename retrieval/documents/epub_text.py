@@ -27,6 +27,8 @@ def epub_text(content: bytes) -> str:
         for element in list(page.iter("nav", "a", "span")):
             if element.tag == "nav" or {"noteref", "pagebreak"} & set(element.get("epub:type", "").split()):
                 element.clear(keep_tail=True)
+            elif ":" not in element.get("href", ":"):
+                element.set("href", "#")  # the book is one document, so a list of such links is its contents
         texts.append(light_markdown(page))
     return "\n\n".join(filter(None, texts))
 

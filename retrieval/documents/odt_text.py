@@ -24,6 +24,7 @@ _UNSHOWN = (
     *("desc", "binary-data", "forms", "hidden-paragraph", "sequence-decls", "index-title-template"),
 )
 _LONGEST_STYLE_CHAIN = 20
+_WIDEST_GAP = 80
 
 
 def odt_text(content: bytes) -> str:
@@ -43,7 +44,9 @@ def odt_text(content: bytes) -> str:
         _move_asides(body)
         _Marks(styles).add(body)
         _rename(body, styles)
-    return light_markdown(parse(etree.tostring(body, method="html", encoding="unicode")))
+    markup = etree.tostring(body, method="html", encoding="unicode")
+    # Each line of code is a paragraph of its own.
+    return light_markdown(parse(re.sub(r"</pre>\s*<pre>", "\n", markup)))
 
 
 def _get(element: Any, name: str, default: str = "") -> str:
@@ -158,10 +161,12 @@ def _rename(body: Any, styles: _Styles) -> None:
             element.tag = f"h{min(int(_get(element, 'outline-level', '1')) + has_title, 6)}"
         elif name == "p" and styles.is_named(element, "Title"):
             element.tag = "h1"
+        elif name == "p" and styles.is_named(element, "Preformatted_20_Text"):
+            element.tag = "pre"
         else:
             element.tag = _TAGS.get(name, "span")
         if name in ("s", "tab"):
-            element.text = " "
+            element.text = " " * min(int(_get(element, "c", "1")), _WIDEST_GAP)
         if name in ("body", "text"):
             element.tag = "div"
         element.attrib.clear()

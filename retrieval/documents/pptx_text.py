@@ -108,7 +108,7 @@ def _runs(paragraph: Any) -> str:
             pieces.append("<br>")
             continue
         text = escape(equation_text(run) if run.tag.endswith("}m") else run.findtext("{*}t", ""))
-        font = next(run.iterchildren("{*}rPr"), {})
+        font: Any = next(run.iterchildren("{*}rPr"), {})
         if shift := re.match(r"(-)?[1-9]", font.get("baseline", "")):
             text = f"<sub>{text}</sub>" if shift[1] else f"<sup>{text}</sup>"
         if font.get("strike", "noStrike") == "noStrike":

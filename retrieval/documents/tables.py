@@ -11,6 +11,7 @@ _QUESTION = re.compile(r"(?:the |customer |user |faq )?(?:q|questions?|faqs?|que
 _ANSWER = re.compile(r"(?:the |our )?(?:a|answers?|response|reply):?", re.IGNORECASE)
 # An amount, a time or a sentence. A year may well name a column.
 _VALUE = re.compile(r"^(?!(?:19|20)\d\d$)[$£€¥]? ?\d|\w{2} \w+[.!]$")
+_MAX_TITLE_ROWS = 30
 
 
 class Cell(NamedTuple):
@@ -25,10 +26,8 @@ def table_blocks(cells: list[list[Cell]]) -> list[Block]:
     used = sorted({column for row in rows for column, cell in enumerate(row) if cell.text})
     check_length(len(rows) * len(used), "the table")
     rows = [[row[column] if column < len(row) else Cell("") for column in used] for row in rows]
-    titles = next(
-        (index for index, row in enumerate(rows) if len(_filled(row)) > 1 or _is_corner(row)), len(rows)
-    )
-    blocks = [Block(Kind.PARAGRAPH, _filled(row)[0]) for row in rows[:titles]]
+    titles = _title_rows(rows)
+    blocks = [Block(Kind.PARAGRAPH, _title(row)) for row in rows[:titles]]
     if rows := rows[titles:]:
         header, body = _header_and_body(rows)
         blocks += _faq(header, body) or [Block(Kind.TABLE, _piped(header, body))]
@@ -57,6 +56,26 @@ def _grid(cells: list[list[Cell]]) -> list[list[Cell]]:
 
 def _filled(row: list[Cell]) -> list[str]:
     return [cell.text for cell in row if cell.text]
+
+
+def _title_rows(rows: list[list[Cell]]) -> int:
+    """How many rows stand above the header: titles of one cell, and notes such as "Exported, 2 May"."""
+    count = next(
+        (index for index, row in enumerate(rows) if len(_filled(row)) > 1 or _is_corner(row)), len(rows)
+    )
+    for index in range(count, min(len(rows) - 1, _MAX_TITLE_ROWS)):
+        row = rows[index]
+        if row[-1].text or all(cell.is_header for cell in row if cell.text):
+            has_values, next_has_values = (
+                any(map(_VALUE.search, _filled(each))) for each in rows[index : index + 2]
+            )
+            return index if len(_filled(row)) == len(row) and next_has_values and not has_values else count
+    return count
+
+
+def _title(row: list[Cell]) -> str:
+    *labels, last = _filled(row)
+    return ": ".join([*(label.removesuffix(":") for label in labels), last])
 
 
 def _is_corner(row: list[Cell]) -> bool:

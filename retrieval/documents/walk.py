@@ -243,6 +243,8 @@ class _Walk:
         text = one_line(" ".join("".join(line) for line in self._lines))
         self._lines, self._plain_lines = [[]], set()
         if text and element.tag in HEADINGS:
+            if self.blocks and _CONTENTS.fullmatch(self.blocks[-1].text):
+                self.blocks.pop()  # its list went with the navigation
             self._emit(Block(Kind.HEADING, text, level=int(element.tag[1])))
         elif text:
             heading = next(element.iter(*HEADINGS), None)

@@ -148,6 +148,7 @@ MARKDOWN = [
         "# A\n**Can I park?**\nYes.\n\n**To park:**\n1. Pay.",
         "# A\n\n## Can I park?\n\nYes.\n\nTo park:\n\n1. Pay.",
     ),
+    ("# A\n\n* Contents\n{:toc}\n\nB.", "# A\n\nB."),
     ("Reef\n: A rock.", "Reef: A rock."),
     ("<div>\nIt is **free** [now](a).\n</div>", "It is free now."),
 ]

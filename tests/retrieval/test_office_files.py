@@ -209,6 +209,11 @@ def test_delimited_text_is_a_table_under_its_title(delimiter):
     assert text == "Prices\n\n| item | price |\n| --- | --- |\n| Ferry return | 1,50 |\n| Tower | 2 |"
 
 
+def test_notes_above_a_table_are_not_its_header():
+    text = extract_text(b"Exported,2024-02-11\nitem,price,day\nFerry,12,Mon", "a.csv")
+    assert text == "Exported: 2024-02-11\n\n| item | price | day |\n| --- | --- | --- |\n| Ferry | 12 | Mon |"
+
+
 def test_a_sheet_of_questions_and_answers_is_a_faq():
     rows = [["Topic", "Question", "Answer"], ["Pets", "Can I bring a dog?", "No."], ["", "Parking", "Free."]]
     faq = "## Can I bring a dog?\n\nNo.\n\nTopic: Pets\n\n## Parking\n\nFree."
