@@ -47,7 +47,9 @@ def test_every_imported_library_is_declared_and_an_extra_s_is_imported_only_wher
         if library not in {*sys.stdlib_module_names, "pgchat"}:
             extra = extras.get(file) or extras.get(file.parent)
             allowed = names(declared() | declared(extra))
-            assert allowed & set(map(canonicalize_name, distributions[library])), f"{file} imports {library}"
+            assert allowed & set(map(canonicalize_name, distributions.get(library, [library]))), (
+                f"{file} imports {library}"
+            )
 
 
 def test_every_dependency_has_a_tested_version_within_its_bounds():
