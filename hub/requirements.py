@@ -10,7 +10,7 @@ from pathlib import Path
 REQUIREMENTS_NAME = "requirements.txt"
 # These repeat setup.cfg, and a test compares them. transformers enforces the search's requirements when it
 # loads the search, so they are ranges: exact versions would lock most users out.
-SEARCH_REQUIREMENTS = ("pydantic>=2.11.10,<3", "torch>=2.9.1,<3", "transformers>=5.24.1,<6")
+SEARCH_REQUIREMENTS = ("pydantic>=2.11.10,<3", "torch>=2.11,<3", "transformers>=5.24.1,<6")
 KENLM_REQUIREMENTS = (
     'kenlm>=0.3,<0.4;python_version<"3.13"',
     'ufal.kenlm>=26.4.1,<27;python_version>="3.13"',
