@@ -7,8 +7,13 @@ from transformers import PreTrainedConfig
 
 from .files.writing import check_format
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 IGNORED_LABEL = -100
+
+
+def format_version(has_reader: bool) -> int:
+    """Format 2 adds the reader. What has none is still written as format 1."""
+    return FORMAT_VERSION if has_reader else 1
 
 
 @strict
@@ -22,8 +27,10 @@ class PGChatConfig(PreTrainedConfig):
         match_features: Tell the encoders and the attention how well each word and sentence matches the other
             source. The model then needs the processor's `history_cues` and `fact_cues`.
         span_continuation: Learn an attention bonus for positions that continue the reply's last words.
+        reader: The `BertConfig` arguments of a transformer that encodes in place of the two BiLSTMs.
+        int8_storage: Save the large matrices in 8 bits. They are loaded and computed with as floats.
 
-    The last two are not in the paper, and are off by default.
+    The last four are not in the paper, and are off by default.
     """
 
     model_type = "pgchat"
@@ -36,15 +43,20 @@ class PGChatConfig(PreTrainedConfig):
     random_vector_std: float | int = 0.4
     match_features: bool = False
     span_continuation: bool = False
+    reader: dict | None = None
+    int8_storage: bool = False
     pad_token_id: int = 0
     unk_token_id: int = 1
     bos_token_id: int = 2
     eos_token_id: int = 3
     is_encoder_decoder: bool = True
-    format_version: int = FORMAT_VERSION
+    format_version: int = 1
 
     def __post_init__(self, **kwargs: Any) -> None:
         check_format(self.format_version, FORMAT_VERSION, "the checkpoint")
+        self.format_version = format_version(self.reader is not None or self.int8_storage)
+        if self.reader is not None and self.match_features:
+            raise ValueError("match_features are for the BiLSTM encoder, and a reader takes its place")
         for name in ("vocab_size", "embedding_size", "hidden_size", "attention_size"):
             if getattr(self, name) < 1:
                 raise ValueError(f"{name} must be at least 1, not {getattr(self, name)}")

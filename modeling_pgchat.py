@@ -16,9 +16,11 @@ from .layers.attention import Attention
 from .layers.bilstm_encoder import BiLSTMEncoder
 from .layers.embeddings import WordVectors
 from .layers.encoder import Encoder, Words, WordStates
+from .layers.int8_storage import Int8StorageMixin
 from .layers.kernels.likelihood import reply_loss
 from .layers.mixture import DecoderOutput, add_copying, attribute, copy_shares
 from .layers.precision import native_autocast
+from .layers.reader import Reader, ReaderEncoder
 from .layers.sources import (
     IMPOSSIBLE,
     NO_WORD,
@@ -35,7 +37,8 @@ from .layers.stepper import PointerStepper
 @dataclass
 class PGChatOutput(ModelOutput):
     """
-    loss: Mean negative log-probability of the labels.
+    loss: Mean negative log-probability of the labels. With a reader's labels, the mean over the samples of
+        that and of the reader's own loss.
     logits: Log Pr(w) of Eq. 10, [rows, steps, vocabulary + copy-only words]. They take a gigabyte for a
         batch of the paper's size, so with `labels` they need `output_logits=True`.
     token_log_probs: Of each label, [rows, steps]; 0 where it is ignored.
@@ -51,7 +54,7 @@ class PGChatOutput(ModelOutput):
     cache: DecoderState | None = None
 
 
-class PGChatModel(PreTrainedModel, ClusterGenerationMixin):
+class PGChatModel(Int8StorageMixin, PreTrainedModel, ClusterGenerationMixin):
     """Pr(R | H, F) of Eq. 2, with the history in `input_ids` and the facts in `fact_ids`.
 
     Id `vocab_size + i` is a sample's i-th copy-only word. `copy_word_ids[:, i]` names its vector; without
@@ -70,7 +73,7 @@ class PGChatModel(PreTrainedModel, ClusterGenerationMixin):
         embedding, hidden = config.embedding_size, config.hidden_size
         rows = config.embedding_table_size or config.vocab_size
         self.embeddings = WordVectors(rows, embedding, config.random_vector_std)
-        self.source_encoder: Encoder = BiLSTMEncoder(config)
+        self.source_encoder: Encoder = (BiLSTMEncoder if config.reader is None else ReaderEncoder)(config)
         self.source_encoder.add_layers(self)
         memory = self.source_encoder.output_size
         self.reply_lstm = nn.LSTM(embedding, hidden, batch_first=True)
@@ -80,6 +83,7 @@ class PGChatModel(PreTrainedModel, ClusterGenerationMixin):
         self.mode = nn.Linear(2 * memory + hidden + embedding, 3)
         self.generator = nn.Linear(hidden, config.vocab_size, bias=False)  # W_g
         self.store_decoding_settings({})
+        self.add_scale_buffers()
         self.post_init()
 
     def store_decoding_settings(self, settings: Mapping[str, Any]) -> None:
@@ -90,7 +94,7 @@ class PGChatModel(PreTrainedModel, ClusterGenerationMixin):
         self.generation_config = stored_config({**tokens, **settings})
 
     def _init_weights(self, module: nn.Module) -> None:
-        if isinstance(module, nn.Linear | nn.LSTM | WordVectors):
+        if isinstance(module, nn.Linear | nn.LSTM | WordVectors | Reader):
             module.reset_parameters()
 
     def forward(
@@ -164,12 +168,19 @@ class PGChatModel(PreTrainedModel, ClusterGenerationMixin):
         facts = Words(fact_ids, fact_positions, self._embedding_ids(fact_ids, copy_word_ids))
         given = {name: value for name, value in encoder_inputs.items() if value is not None}
         output = self.source_encoder(self, history, facts, **given)
+        copy_vectors = self.embeddings(copy_word_ids)
+        if (units := output.unit_vectors) is not None:  # They have the first copy-only ids.
+            units = nn.functional.pad(units, (0, 0, 0, copy_vectors.shape[1] - units.shape[1]))
+            copy_vectors = units.to(copy_vectors.dtype).where(units.any(-1, keepdim=True), copy_vectors)
         return Encoded(
             _source(history, output.history, self.history_attention),
             _source(facts, output.facts, self.fact_attention),
             output.first_state,
-            self.embeddings(copy_word_ids),
-            width=size + copy_word_ids.shape[1],
+            copy_vectors,
+            size + copy_word_ids.shape[1],
+            output.allowed_replies,
+            output.assessment,
+            output.loss,
         )
 
     def _check_encoder_inputs(self, inputs: Mapping[str, Any]) -> None:
@@ -252,6 +263,10 @@ class PGChatModel(PreTrainedModel, ClusterGenerationMixin):
             part.view_as(targets) for part in attribute(generated, copied, positions)
         )
         loss = total / scored.sum().clamp(min=1)
+        if encoded.loss is not None:
+            # A quote has few tokens and a worded reply many, yet each sample should count the same.
+            chosen = self._log_probs(decoded, encoded).gather(-1, tokens.clamp(min=0)[..., None])[..., 0]
+            loss = (encoded.loss - chosen.where(scored, 0).sum(1) / scored.sum(1).clamp(min=1)).mean()
         return {"loss": loss, "token_log_probs": log_probs, "modes": modes, "positions": positions}
 
     def _log_probs(self, decoded: DecoderOutput, encoded: Encoded) -> Tensor:

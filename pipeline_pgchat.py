@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from inspect import signature
 from itertools import islice
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import torch
 from transformers import GenerationConfig, Pipeline
@@ -15,7 +15,8 @@ from transformers.utils import CONFIG_NAME
 from .flattening_pgchat import flatten, tie, write_sources
 from .generation.settings import combine, is_setting, stored_config
 from .modeling_pgchat import PGChatModel
-from .processing_pgchat import Encoding, PGChatInputs
+from .processing_pgchat import PGChatInputs
+from .replies.encoding import Encoding
 from .text.samples import document_of
 
 TASK = "grounded-chat"
@@ -27,8 +28,7 @@ _AUTO_MAP = {
     "AutoModelForSeq2SeqLM": "modeling_pgchat.PGChatModel",
 }
 
-# Samples are sorted by length this many batches at a time, so that a batch holds little padding.
-_BATCHES_PER_WINDOW = 32
+_BATCHES_AHEAD = 32
 # The default batch's scores, [samples * beams, vocabulary], take about this many numbers.
 _SCORES_PER_BATCH = {"cpu": 4_000_000, "other": 250_000_000}
 _LARGEST_BATCH = {"cpu": 32, "other": 512}
@@ -36,11 +36,18 @@ _LARGEST_BATCH = {"cpu": 32, "other": 512}
 _OPTIONAL_RESULTS = ("response_log_prob", "response_length", "candidates")
 
 
-class GroundedChatPipeline(Pipeline):
-    """Maps a sample, with `history` and `document`, to the same sample with `reply`, `facts` and `spans`.
+class _Job(NamedTuple):
+    """A person's response is scored word by word, so it is encoded apart from a reply that quotes."""
 
-    Any decoding setting may be given here or with a call. So may the arguments of `decode_replies`, and
-    `score_response`, which adds `response_log_prob` and `response_length` where there is a `response`.
+    to_reply: Encoding
+    to_score: Encoding | None
+
+
+class GroundedChatPipeline(Pipeline):
+    """Maps a sample, with `history` and `document`, to the same sample with `reply` and its sources.
+
+    Any decoding setting may be given here or with a call. So may the arguments of `decode_replies`,
+    `quoting`, and `score_response`, which adds `response_log_prob` and `response_length` for a `response`.
     """
 
     _load_processor = True
@@ -68,32 +75,40 @@ class GroundedChatPipeline(Pipeline):
         batch_size: int | None = None,
         **kwargs: Any,
     ) -> Any:
-        """One sample gives a result, an iterator gives an iterator, and a list or a Dataset gives a list."""
+        """One sample gives a result, an iterator gives an iterator, and a list or a Dataset gives a list.
+
+        An iterator may be live, so it is read no further ahead than one sample, or one `batch_size` if given.
+        """
         if isinstance(inputs, Mapping | str):
             return self([inputs], batch_size, **kwargs)[0]
-        results = self.stream(inputs, batch_size, **kwargs)
-        return results if isinstance(inputs, Iterator) else list(results)
+        if isinstance(inputs, Iterator):
+            return self.stream(inputs, batch_size or self._batch_size or 1, batches_ahead=1, **kwargs)
+        return list(self.stream(inputs, batch_size, **kwargs))
 
     def stream(
-        self, samples: Iterable[Mapping[str, Any]], batch_size: int | None = None, **kwargs: Any
+        self,
+        samples: Iterable[Mapping[str, Any]],
+        batch_size: int | None = None,
+        batches_ahead: int = _BATCHES_AHEAD,
+        **kwargs: Any,
     ) -> Iterator[dict[str, Any]]:
-        """Yield the results in the samples' order."""
+        """Yield the results in the samples' order. Those read ahead are batched by length."""
         stored = (self._preprocess_params, self._forward_params, self._postprocess_params)
         asked = self._sanitize_parameters(**kwargs)
         encoding, decoding, choosing = (old | new for old, new in zip(stored, asked, strict=True))
         batch_size = batch_size or self._batch_size or self.default_batch_size(**decoding)
         samples = iter(samples)
-        while window := list(islice(samples, batch_size * _BATCHES_PER_WINDOW)):
+        while window := list(islice(samples, batch_size * batches_ahead)):
             encoded = [self.preprocess(sample, **encoding) for sample in window]
-            order = sorted(range(len(window)), key=lambda number: len(encoded[number]))
+            order = sorted(range(len(window)), key=lambda index: len(encoded[index].to_reply))
             results: dict[int, dict[str, Any]] = {}
             for start in range(0, len(order), batch_size):
-                numbers = order[start : start + batch_size]
-                outputs = self._forward([encoded[number] for number in numbers], **decoding)
-                results.update(zip(numbers, self.postprocess(outputs, **choosing), strict=True))
-            for number, sample in enumerate(window):
+                indices = order[start : start + batch_size]
+                outputs = self._forward([encoded[index] for index in indices], **decoding)
+                results.update(zip(indices, self.postprocess(outputs, **choosing), strict=True))
+            for index, sample in enumerate(window):
                 yield {name: sample[name] for name in sample if name not in _OPTIONAL_RESULTS} | results[
-                    number
+                    index
                 ]
 
     def default_batch_size(self, **settings: Any) -> int:
@@ -132,9 +147,10 @@ class GroundedChatPipeline(Pipeline):
         return stored if settings == combine(stored) else stored_config(settings)
 
     def _own_processor(self) -> Any:
-        """The processor, with the filter's rule that the pipeline was made with."""
-        processor = copy.copy(self.processor)
-        if (rule := self._postprocess_params.get("dull_filter")) == "off":
+        """The processor, with the settings that the pipeline was made with."""
+        processor, given = copy.copy(self.processor), self._preprocess_params | self._postprocess_params
+        vars(processor).update({name: given[name] for name in ("quoting", "min_confidence") if name in given})
+        if (rule := given.get("dull_filter")) == "off":
             processor.dull_filter = None
         elif rule:
             processor.dull_filter = copy.copy(processor.dull_filter)
@@ -142,44 +158,46 @@ class GroundedChatPipeline(Pipeline):
         return processor
 
     def _sanitize_parameters(self, **settings: Any) -> tuple[dict[str, Any], dict[str, Any], dict[str, Any]]:
-        self.processor.check_dull_filter(settings.get("dull_filter"))
+        self.processor.check_settings(*map(settings.get, ("dull_filter", "quoting", "min_confidence")))
         encoding, choosing = (
-            {name: settings.pop(name) for name in names if name in settings}
-            for names in (["score_response"], ["dull_filter", "with_candidates"])
+            {name: value for name in names if (value := settings.pop(name, None)) is not None}
+            for names in (["score_response", "quoting"], ["dull_filter", "with_candidates", "min_confidence"])
         )
         return encoding, settings, choosing
 
-    def preprocess(self, sample: Mapping[str, Any], score_response: bool = False) -> Encoding:
+    def preprocess(
+        self, sample: Mapping[str, Any], score_response: bool = False, quoting: bool | None = None
+    ) -> _Job:
         if not isinstance(sample, Mapping) or "history" not in sample:
             raise ValueError(f"a sample is a mapping with `history` and `document`, not {sample!r:.80}")
-        response = sample.get("response") if score_response else None
-        return self.processor.encode(sample["history"], document_of(sample), response)
+        encoding = self.processor.encode(sample["history"], document_of(sample), quoting=quoting)
+        if not score_response or sample.get("response") is None:
+            return _Job(encoding, None)
+        return _Job(
+            encoding, self.processor.encode_context(encoding.context, sample["response"], quoting=False)
+        )
 
     @torch.no_grad()
-    def _forward(self, samples: Sequence[Encoding], **settings: Any) -> tuple[PGChatInputs, Any, list[float]]:
-        inputs = self.processor.collate(samples).to(self.device)
-        labels = inputs.pop("labels", None)
-        encoded = self.model.encode(**inputs)
-        n_best = self.model.generate(
-            inputs["input_ids"], encoder_outputs=encoded, **settings | {"return_dict_in_generate": True}
-        )
-        if labels is None:
-            return inputs, n_best, []
-        return (
-            inputs,
-            n_best,
-            self.model(encoder_outputs=encoded, labels=labels).token_log_probs.sum(1).tolist(),
-        )
+    def _forward(
+        self, jobs: Sequence[_Job], **settings: Any
+    ) -> tuple[PGChatInputs, Any, list[dict[str, Any]]]:
+        inputs = self.processor.collate([job.to_reply for job in jobs]).to(self.device)
+        n_best = self.model.generate(**inputs, **settings | {"return_dict_in_generate": True})
+        scores: list[dict[str, Any]] = [{} for _ in jobs]
+        if scored := {index: job.to_score for index, job in enumerate(jobs) if job.to_score}:
+            forced = self.model(**self.processor.collate(list(scored.values())).to(self.device))
+            for (index, sample), log_prob in zip(
+                scored.items(), forced.token_log_probs.sum(1).tolist(), strict=True
+            ):
+                scores[index] = {"response_log_prob": log_prob, "response_length": len(sample.labels or ())}
+        return inputs, n_best, scores
 
     def postprocess(
-        self, outputs: tuple[PGChatInputs, Any, list[float]], **choosing: Any
+        self, outputs: tuple[PGChatInputs, Any, list[dict[str, Any]]], **choosing: Any
     ) -> list[dict[str, Any]]:
-        inputs, n_best, log_probs = outputs
+        inputs, n_best, scores = outputs
         results = self.processor.decode_replies(n_best, inputs, **choosing)
-        for result, sample, log_prob in zip(results, inputs.samples, log_probs, strict=False):
-            if sample.labels:
-                result |= {"response_log_prob": log_prob, "response_length": len(sample.labels)}
-        return results
+        return [result | score for result, score in zip(results, scores, strict=True)]
 
 
 def _custom_pipelines() -> dict[str, Any]:

@@ -1,49 +1,52 @@
 """History and document to tensors, and the search's n-best back to a reply with its sources."""
 
 import json
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
+from numbers import Real
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-import torch
 from transformers import BatchFeature, ProcessorMixin
 from transformers.utils import PROCESSOR_NAME, cached_file
 
-from .configuration_pgchat import FORMAT_VERSION, IGNORED_LABEL
+from .configuration_pgchat import FORMAT_VERSION, IGNORED_LABEL, format_version
 from .files.writing import check_format
-from .generation.dull_filter import Candidate, DullFilter
-from .replies.faithfulness import Faithfulness, is_grounded, traced
-from .replies.spans import anchored, render_spans
-from .retrieval.context import Context
+from .generation.dull_filter import DullFilter
+from .layers.reader_inputs import Intent
+from .replies.alignment import Target, find_quote, target_for
+from .replies.confidence import UNCALIBRATED, Beliefs
+from .replies.encoding import (
+    Encoding,
+    encode_for_quoting,
+    encode_for_wording,
+    encode_words,
+    padded,
+    with_target,
+)
+from .replies.n_best import Hypothesis, hypotheses
+from .replies.quoted import quoted_reply
+from .replies.sources import sources_of
+from .replies.spans import GENERATED
+from .replies.worded import worded_reply
+from .retrieval.context import Collection, Context, Conversation
 from .retrieval.cues import word_cues
-from .retrieval.idf import IdfTable
-from .retrieval.index import index_document
-from .text.samples import Document, History, document_parts, history_turns, is_list
-from .text.words import END_MARK, single_spaced, split_words
+from .retrieval.embedder import Embedder
+from .retrieval.hybrid import HybridRetriever, WindowContext
+from .retrieval.idf import IDF_NAME, IdfTable
+from .retrieval.retriever import Retriever
+from .retrieval.sentence_retrievers import SENTENCE_RETRIEVERS
+from .text.samples import Document, History, is_list
+from .text.turns import read_turns
+from .text.words import single_spaced
 from .tokenization_pgchat import PGChatTokenizer
 
-IDF_NAME = "idf.json"
 DULL_MODEL_NAME = "dull_replies.arpa"
+DECLINING_REPLY = "I can't find that in the document."
 _SETTINGS = ("max_history_tokens", "max_fact_tokens", "retrieval", "with_cues", "candidates")
+_READER_SETTINGS = ("quoting", "min_confidence", "word_cost", "calibration", "stock_replies")
 _HUB_OPTIONS = ("cache_dir", "force_download", "local_files_only", "revision", "subfolder", "token")
-
-
-@dataclass(frozen=True)
-class Encoding:
-    """One sample as ids. Id `generated_size + i` stands for `copy_words[i]`, in this sample only."""
-
-    context: Context
-    document_is_list: bool
-    copy_words: list[str]
-    history_ids: list[int]
-    fact_ids: list[int]
-    labels: list[int] | None
-    cues: tuple[np.ndarray, np.ndarray] | None = None
-
-    def __len__(self) -> int:
-        return len(self.history_ids) + len(self.fact_ids)
+_CHOICES = {"retrieval": (*SENTENCE_RETRIEVERS, HybridRetriever.name), "candidates": ("all", "faithful")}
 
 
 class PGChatInputs(BatchFeature):
@@ -53,6 +56,8 @@ class PGChatInputs(BatchFeature):
 
 
 class PGChatProcessor(ProcessorMixin):
+    """A model with a reader has `retrieval="hybrid"`, an `embedder`, and the settings after that one."""
+
     def __init__(
         self,
         tokenizer: PGChatTokenizer,
@@ -63,6 +68,12 @@ class PGChatProcessor(ProcessorMixin):
         retrieval: str = "paper",
         with_cues: bool = False,
         candidates: str = "all",
+        embedder: Embedder | None = None,
+        quoting: bool = False,
+        min_confidence: float = 0.0,
+        word_cost: float = 0.0,
+        calibration: Sequence[float] = UNCALIBRATED,
+        stock_replies: Sequence[str] = (),
     ) -> None:
         super().__init__(tokenizer)
         self.idf = idf or IdfTable(0, {})
@@ -70,6 +81,41 @@ class PGChatProcessor(ProcessorMixin):
         self.max_fact_tokens = max_fact_tokens
         self.dull_filter = dull_filter
         self.retrieval, self.with_cues, self.candidates = retrieval, with_cues, candidates
+        self.hybrid = None if embedder is None else HybridRetriever(embedder)
+        self.quoting, self.min_confidence, self.word_cost = quoting, min_confidence, word_cost
+        self.calibration, self.stock_replies = list(calibration), list(stock_replies)
+        self.check_settings()
+
+    @property
+    def retriever(self) -> Retriever:
+        if self.hybrid:
+            return self.hybrid
+        self.check_settings()
+        return SENTENCE_RETRIEVERS[self.retrieval](self.idf)
+
+    def check_settings(
+        self, dull_filter: str | None = None, quoting: bool | None = None, min_confidence: float | None = None
+    ) -> None:
+        """Check the processor's own settings, with those that a call changes."""
+        for name, choices in _CHOICES.items():
+            if getattr(self, name) not in choices:
+                raise ValueError(f"{name} must be one of {', '.join(choices)}, not {getattr(self, name)!r}")
+        if (self.retrieval == HybridRetriever.name) != bool(self.hybrid):
+            raise ValueError(
+                f"retrieval is {self.retrieval!r}, but it is 'hybrid' exactly if the model has a reader"
+            )
+        if dull_filter not in (None, "off") and self.dull_filter is None:
+            raise ValueError(
+                f"dull_filter={dull_filter!r}, but this model has no filter; `pgchat fit-filter` adds one"
+            )
+        quoting = self.quoting if quoting is None else quoting
+        least = self.min_confidence if min_confidence is None else min_confidence
+        if not isinstance(quoting, bool):
+            raise ValueError(f"quoting must be true or false, not {quoting!r}")
+        if isinstance(least, bool) or not (isinstance(least, Real) and 0 <= float(least) <= 1):
+            raise ValueError(f"min_confidence must be a number from 0 to 1, not {least!r}")
+        if (quoting or least) and not self.hybrid:
+            raise ValueError(f"{'quoting' if quoting else 'min_confidence'} needs a model with a reader")
 
     def __call__(
         self,
@@ -77,55 +123,73 @@ class PGChatProcessor(ProcessorMixin):
         document: Document | Sequence[Document] = None,
         response: str | Sequence[str] | None = None,
         return_tensors: str = "pt",
+        quoting: bool | None = None,
     ) -> PGChatInputs:
         """Encode one sample, or a batch if `history` is a list of lists. `response` adds `labels`."""
         if return_tensors != "pt":
             raise ValueError(f'return_tensors must be "pt", not {return_tensors!r}')
+        self.check_settings(quoting=quoting)
         columns: list[Any] = [
             list(column) if is_list(column) else column for column in (history, document, response)
         ]
         history = columns[0]
         if not (isinstance(history, list) and history and all(map(is_list, history))):
-            return self.collate([self.encode(*columns)])
+            return self.collate([self.encode(*columns, quoting=quoting)])
         columns = [column if isinstance(column, list) else [column] * len(history) for column in columns]
         if any(len(column) != len(history) for column in columns):
             raise ValueError(f"a batch of {len(history)} histories needs as many documents and responses")
-        return self.collate([self.encode(*row) for row in zip(*columns, strict=True)])
+        return self.collate([self.encode(*row, quoting=quoting) for row in zip(*columns, strict=True)])
 
-    def encode(self, history: History, document: Document, response: str | None = None) -> Encoding:
-        index = index_document(tuple(document_parts(document)))
-        context = Context.retrieve(
-            history_turns(history),
-            index,
-            self.idf,
-            self.max_history_tokens,
-            self.max_fact_tokens,
-            self.retrieval,
-        )
-        size, fact_words = self.tokenizer.generated_size, context.fact_words
-        row_of = self.tokenizer.ids.get
-        ids = {word: row_of(word, size) for word in dict.fromkeys(context.history_words + fact_words)}
-        copy_words = [word for word, row in ids.items() if row >= size]
-        ids.update(zip(copy_words, range(size, size + len(copy_words)), strict=True))
-        labels = None
-        if response is not None:
-            unknown = self.tokenizer.unk_token_id
-            labels = [
-                ids.get(word, row if (row := row_of(word, size)) < size else unknown)
-                for word in (*split_words(response), END_MARK)
-            ]
-        history_ids = [ids[word] for word in context.history_words]
-        fact_ids = [ids[word] for word in fact_words]
-        cues = word_cues(context, self.idf) if self.with_cues else None
-        return Encoding(
-            context, not isinstance(document, str), copy_words, history_ids, fact_ids, labels, cues
-        )
+    def encode(
+        self,
+        history: History,
+        document: Document,
+        response: str | None = None,
+        *,
+        quoting: bool | None = None,
+    ) -> Encoding:
+        conversation, collection = self.conversation(history), Collection.of(document)
+        context = self.retriever.retrieve(conversation, collection, self.max_fact_tokens)
+        target = None
+        if self.hybrid and response is not None:
+            index = self.hybrid.index(collection)
+            target = Target(Intent.SMALL_TALK)
+            if response not in self.stock_replies:
+                target = target_for(index.outline, find_quote(index, response), [], Intent.QUESTION)
+        return self.encode_context(context, response, target, quoting)
+
+    def conversation(self, history: History) -> Conversation:
+        return Conversation.of(read_turns(history), self.max_history_tokens)
+
+    def encode_context(
+        self,
+        context: Context,
+        response: str | None = None,
+        target: Target | None = None,
+        quoting: bool | None = None,
+    ) -> Encoding:
+        """Encode facts that were already retrieved. `target` adds a reader's labels."""
+        if not (self.hybrid and isinstance(context, WindowContext)):
+            encoding = encode_words(context, self.tokenizer, response)
+            cues = zip(
+                ("history_cues", "fact_cues"),
+                word_cues(context, self.idf) if self.with_cues else (),
+                strict=False,
+            )
+            return replace(encoding, encoder_inputs=dict(cues))
+        if self.quoting if quoting is None else quoting:
+            encoding = encode_for_quoting(
+                context, self.tokenizer, self.hybrid.embedder.pieces, self.stock_replies
+            )
+        else:
+            encoding = encode_for_wording(context, self.tokenizer, self.hybrid.embedder.pieces, response)
+        return encoding if target is None else with_target(encoding, target, response or "")
 
     def collate(self, samples: Sequence[Encoding]) -> PGChatInputs:
         padding = self.tokenizer.pad_token_id
-        history = _padded([sample.history_ids for sample in samples], padding)
-        facts = _padded([sample.fact_ids for sample in samples], padding)
-        copy_words = _padded([self.tokenizer.embedding_ids(sample.copy_words) for sample in samples], padding)
+        history = padded([sample.history_ids for sample in samples], padding)
+        facts = padded([sample.fact_ids for sample in samples], padding)
+        copy_words = padded([self.tokenizer.embedding_ids(sample.copy_words) for sample in samples], padding)
         inputs = PGChatInputs(
             {
                 "input_ids": history,
@@ -135,12 +199,10 @@ class PGChatProcessor(ProcessorMixin):
                 "copy_word_ids": copy_words,
             }
         )
-        if cues := [sample.cues for sample in samples if sample.cues]:
-            inputs["history_cues"], inputs["fact_cues"] = (
-                _padded(part, 0) for part in zip(*cues, strict=True)
-            )
-        if any(sample.labels for sample in samples):
-            inputs["labels"] = _padded([sample.labels or [] for sample in samples], IGNORED_LABEL)
+        for name in dict.fromkeys(name for sample in samples for name in sample.encoder_inputs):
+            inputs[name] = padded([sample.encoder_inputs.get(name) for sample in samples], 0)
+        if any(sample.labels is not None for sample in samples):
+            inputs["labels"] = padded([sample.labels for sample in samples], IGNORED_LABEL)
         inputs.samples = samples
         return inputs
 
@@ -154,91 +216,66 @@ class PGChatProcessor(ProcessorMixin):
         inputs: PGChatInputs,
         dull_filter: str | None = None,
         with_candidates: bool = False,
+        min_confidence: float | None = None,
     ) -> list[dict[str, Any]]:
-        """Choose each sample's reply from `generate`'s output: `reply`, `grounded`, `facts` and `spans`.
+        """Choose each sample's reply from `generate`'s output, and give it with its sources and confidence.
 
         `dull_filter` is "threshold", "rerank" or "off"; by default, the checkpoint's rule.
         `with_candidates` adds `candidates`: all that it chose from, with `words`, `log_prob` and `chosen`.
         """
-        self.check_dull_filter(dull_filter)
-        n_best = self._candidates(outputs, inputs)
-        modes, positions = outputs.modes.tolist(), outputs.positions.tolist()
+        self.check_settings(dull_filter, min_confidence=min_confidence)
+        least = self.min_confidence if min_confidence is None else min_confidence
         results = []
-        for sample, ranked in zip(inputs.samples, n_best, strict=True):
-            rows = list(ranked)
-            for row in rows:
-                positions[row] = anchored(
-                    modes[row], positions[row][: len(ranked[row].words)], sample.context
-                )
-            if self.candidates == "faithful":
-                replies = [traced(ranked[row].words, modes[row], positions[row]) for row in rows]
-                rows = [rows[number] for number in Faithfulness(sample.context).best(replies)]
-            row = rows[0]
-            if self.dull_filter and dull_filter != "off":
-                row = rows[self.dull_filter.choose([ranked[row] for row in rows], dull_filter)]
-            words = ranked[row].words
-            origins = (words, modes[row][: len(words)], positions[row])
-            spans = render_spans(*origins, sample.context, sample.document_is_list)
-            results.append(
-                {
-                    "reply": "".join(span["text"] for span in spans),
-                    "grounded": is_grounded(traced(*origins)),
-                    "facts": [single_spaced(fact) for fact in sample.context.fact_texts],
-                    "spans": spans,
-                }
-            )
-            if with_candidates:
-                results[-1]["candidates"] = [
-                    vars(candidate) | {"chosen": number == row} for number, candidate in ranked.items()
-                ]
+        n_best = hypotheses(outputs, inputs.samples, self.tokenizer)
+        for row, (sample, ranked) in enumerate(zip(inputs.samples, n_best, strict=True)):
+            beliefs = sample.pieces and Beliefs(outputs.assessment, row, sample.pieces)
+            chosen = self._choose(ranked, sample, beliefs, dull_filter)
+            if beliefs and (not chosen["spans"] or chosen.get("confidence", 1) < least):
+                declined = {"spans": [{"text": DECLINING_REPLY, "source": GENERATED}], "grounded": False}
+                candidates = [candidate | {"chosen": False} for candidate in chosen["candidates"]]
+                chosen |= declined | {"answer": None, "candidates": candidates}
+            results.append(self._result(chosen, sample.context, with_candidates))
         return results
 
-    def _candidates(self, outputs: Any, inputs: PGChatInputs) -> list[dict[int, Candidate]]:
-        """Algorithm 1's R for each sample, best first, by row of `outputs`.
+    def _choose(
+        self, ranked: Sequence[Hypothesis], sample: Encoding, beliefs: Beliefs | None, rule: str | None
+    ) -> dict[str, Any]:
+        if beliefs and "allowed_replies" in sample.encoder_inputs:
+            return quoted_reply(ranked, sample, beliefs, self.word_cost, self.calibration)
+        dull_filter = None if rule == "off" else self.dull_filter
+        chosen = worded_reply(ranked, sample.context, self.candidates == "faithful", dull_filter, rule)
+        return chosen | beliefs.of_worded(chosen["spans"], self.calibration) if beliefs else chosen
 
-        Replies that the length limit cut short stand in only when none reached its end mark.
-        """
-        if getattr(outputs, "modes", None) is None:
-            raise ValueError(
-                "decode_replies needs the whole output of generate(return_dict_in_generate=True)"
-            )
-        size, known_words = self.tokenizer.generated_size, self.tokenizer.words
-        end, padding = self.tokenizer.eos_token_id, self.tokenizer.pad_token_id
-        sequences, owners = outputs.sequences[:, 1:].tolist(), outputs.sample_indices.tolist()
-        log_probs = outputs.token_log_probs.sum(1).tolist()
-        complete: list[dict[int, Candidate]] = [{} for _ in inputs.samples]
-        cut_short: list[dict[int, Candidate]] = [{} for _ in inputs.samples]
-        for row in outputs.sequences_scores.argsort(descending=True, stable=True).tolist():
-            copy_words = inputs.samples[owners[row]].copy_words
-            words = [
-                known_words[token] if token < size else copy_words[token - size]
-                for token in sequences[row]
-                if token not in (end, padding)
-            ]
-            (complete if end in sequences[row] else cut_short)[owners[row]][row] = Candidate(
-                words, log_probs[row]
-            )
-        return [ended or rest for ended, rest in zip(complete, cut_short, strict=True)]
-
-    def check_dull_filter(self, rule: str | None) -> None:
-        if rule not in (None, "off") and self.dull_filter is None:
-            raise ValueError(
-                f"dull_filter={rule!r}, but this model has no filter; `pgchat fit-filter` adds one"
-            )
+    def _result(self, chosen: Mapping[str, Any], context: Context, with_candidates: bool) -> dict[str, Any]:
+        spans = chosen["spans"]
+        outline = (
+            context.outline
+            if isinstance(context, WindowContext)
+            else self.retriever.outline(context.document)
+        )
+        return {
+            "reply": "".join(span["text"] for span in spans),
+            "grounded": chosen["grounded"],
+            "confidence": chosen.get("confidence"),
+            "answer": chosen.get("answer"),
+            "sources": sources_of(spans, outline) if chosen["grounded"] else [],
+            "facts": [single_spaced(fact) for fact in context.fact_texts],
+            "spans": spans,
+        } | ({"candidates": chosen["candidates"]} if with_candidates else {})
 
     def to_dict(self) -> dict[str, Any]:
         return {
             "processor_class": type(self).__name__,
             "auto_map": {"AutoProcessor": "processing_pgchat.PGChatProcessor"},
-            "format_version": FORMAT_VERSION,
-            **{name: getattr(self, name) for name in _SETTINGS},
+            "format_version": format_version(has_reader=bool(self.hybrid)),
+            **{name: getattr(self, name) for name in _SETTINGS + _READER_SETTINGS * bool(self.hybrid)},
             "dull_filter": self.dull_filter and self.dull_filter.settings(),
         }
 
     def save_pretrained(self, save_directory: str | Path, **kwargs: Any) -> list[str]:
         folder = Path(save_directory)
         folder.mkdir(parents=True, exist_ok=True)
-        self.idf.save(folder / IDF_NAME)
+        self.retriever.save(folder)
         if self.dull_filter:
             (folder / DULL_MODEL_NAME).write_bytes(self.dull_filter.arpa)
         return super().save_pretrained(str(folder), **kwargs)
@@ -247,24 +284,28 @@ class PGChatProcessor(ProcessorMixin):
     def from_pretrained(cls, pretrained_model_name_or_path: str | Path, **kwargs: Any) -> "PGChatProcessor":
         repo = str(pretrained_model_name_or_path)
         hub_options = {name: kwargs[name] for name in _HUB_OPTIONS if kwargs.get(name) is not None}
-
-        def fetch(name: str) -> Path:
-            if (path := cached_file(repo, name, **hub_options)) is None:
-                raise FileNotFoundError(f"{repo} has no {name}")
-            return Path(path)
-
+        fetch = _fetcher(repo, hub_options)
         stored: Mapping[str, Any] = json.loads(fetch(PROCESSOR_NAME).read_bytes())
         check_format(stored["format_version"], FORMAT_VERSION, repo)
+        is_hybrid = stored.get("retrieval") == HybridRetriever.name
         return cls(
             PGChatTokenizer.from_pretrained(repo, **hub_options),
-            IdfTable.load(fetch(IDF_NAME)),
+            None if is_hybrid else IdfTable.load(fetch(IDF_NAME)),
             dull_filter=stored["dull_filter"] and DullFilter(fetch(DULL_MODEL_NAME), **stored["dull_filter"]),
-            **{name: value for name, value in {**stored, **kwargs}.items() if name in _SETTINGS},
+            embedder=Embedder.load(fetch) if is_hybrid else None,
+            **{
+                name: value
+                for name, value in {**stored, **kwargs}.items()
+                if name in _SETTINGS + _READER_SETTINGS
+            },
         )
 
 
-def _padded(rows: Sequence[Any], padding: int) -> torch.Tensor:
-    table = np.full((len(rows), max(1, *map(len, rows)), *np.shape(rows[0])[1:]), padding, dtype=np.int64)
-    for target, row in zip(table, rows, strict=True):
-        target[: len(row)] = row
-    return torch.from_numpy(table)
+def _fetcher(repo: str, hub_options: Mapping[str, Any]) -> Callable[[str], Path]:
+    def fetch(name: str) -> Path:
+        path = cached_file(repo, name, _raise_exceptions_for_missing_entries=False, **hub_options)
+        if path is None:
+            raise FileNotFoundError(f"{repo} is not a whole checkpoint: it has no {name}")
+        return Path(path)
+
+    return fetch

@@ -14,17 +14,21 @@ from transformers import AutoModelForSeq2SeqLM, AutoTokenizer
 
 from pgchat import load_pipeline
 from pgchat.data_scripts.samples.files import Sample, read_samples
+from pgchat.retrieval.context import Conversation
 from pgchat.retrieval.index import DocumentIndex
-from pgchat.text.samples import document_parts, history_turns
-from pgchat.text.words import split_words
+from pgchat.retrieval.sentence_retrievers import PaperRetriever
+from pgchat.text.samples import document_parts
+from pgchat.text.turns import history_turns, read_turns
 
 PEER = "google/flan-t5-small"
 
 
 def best_sentence(idf: Any, row: Sample) -> Sample:
     index = DocumentIndex(tuple(document_parts(row["document"])))
-    scores = index.similarity(split_words(" ".join(history_turns(row["history"]))), idf)
-    return row | {"reply": index.text(index.sentences[scores.argmax()])}
+    best = index.sentences[
+        PaperRetriever(idf).scores(Conversation.of(read_turns(row["history"]), 10**6), index).argmax()
+    ]
+    return row | {"reply": index.parts[best.part][best.start : best.end]}
 
 
 def peer() -> Callable[[Sample], Sample]:

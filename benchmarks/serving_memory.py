@@ -15,7 +15,8 @@ from urllib.parse import urlsplit
 from served import served
 
 from pgchat.data_scripts.samples.files import Sample, read_samples
-from pgchat.text.samples import document_of, document_parts, history_turns
+from pgchat.text.samples import document_of, document_parts
+from pgchat.text.turns import history_turns
 
 VISITORS = 8
 REPORTS = 5

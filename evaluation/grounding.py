@@ -8,7 +8,8 @@ from typing import Any
 
 from sklearn.feature_extraction.text import ENGLISH_STOP_WORDS
 
-from ..text.samples import document_parts, history_turns
+from ..text.samples import document_parts
+from ..text.turns import history_turns
 
 # scikit-learn's list was made for prose, so it lacks these words of conversation.
 _STOP_WORDS = ENGLISH_STOP_WORDS | {

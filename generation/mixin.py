@@ -12,6 +12,7 @@ from transformers.utils import ModelOutput
 
 from .bridge import end_tokens, run_search
 from .logits_process import RepeatAndUnknownBan
+from .quoting import QuotingRule, within_length
 from .settings import combine, is_setting
 
 
@@ -24,6 +25,7 @@ class NBest(ModelOutput):
     sample_indices: The sample that each row answers; [rows].
     token_log_probs, modes, positions: As in the model's output, for each token after the start mark.
     scores, logits, beam_indices: As in transformers, with `output_scores` or `output_logits`.
+    assessment: A reader's scores, with one row for each sample.
     """
 
     sequences: Tensor | None = None
@@ -35,6 +37,7 @@ class NBest(ModelOutput):
     scores: tuple[Tensor, ...] | None = None
     logits: tuple[Tensor, ...] | None = None
     beam_indices: Tensor | None = None
+    assessment: Any = None
 
 
 class Stepper(Protocol):
@@ -84,7 +87,13 @@ class ClusterGenerationMixin(GenerationMixin):
         )
         rest = copy.copy(generation_config)
         rest.no_repeat_ngram_size = rest.min_length = rest.min_new_tokens = 0
-        return LogitsProcessorList([ban, *super()._get_logits_processor(generation_config=rest, **kwargs)])
+        processors = [ban, *super()._get_logits_processor(generation_config=rest, **kwargs)]
+        if (replies := kwargs["model_kwargs"]["encoder_outputs"].allowed_replies) is not None:
+            replies = within_length(replies, generation_config.max_length - 1)
+            # First too, so that sampling's filters choose among allowed tokens.
+            rule = QuotingRule(replies, self.config.eos_token_id)
+            processors = [rule, *processors[1:], rule] if processors[1:] else [rule]
+        return LogitsProcessorList(processors)
 
     def _expand_inputs_for_generation(
         self, expand_size: int, is_encoder_decoder: bool, input_ids: Tensor, **model_kwargs: Any
@@ -127,6 +136,7 @@ class ClusterGenerationMixin(GenerationMixin):
             scores=searched.scores,
             logits=searched.logits,
             beam_indices=beam_indices,
+            assessment=kwargs["encoder_outputs"].assessment,
         )
 
     def _sample(
@@ -161,6 +171,7 @@ class ClusterGenerationMixin(GenerationMixin):
             scores=outputs.scores,
             logits=outputs.logits,
             beam_indices=outputs.get("beam_indices"),
+            assessment=encoded.assessment,
         )
 
     def _forced(self, encoded: Any, sequences: Tensor) -> Sequence[Tensor]:

@@ -45,3 +45,5 @@ class ReplySettings(DecodingSettings):
     model_config = ConfigDict(extra="forbid")
 
     dull_filter: Literal["off", "threshold", "rerank"] | None = _setting("the dull-reply filter's rule")
+    min_confidence: float | None = _setting("decline under this confidence; 0 never does", ge=0, le=1)
+    quoting: bool | None = _setting("reply only in whole units of the document")

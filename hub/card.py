@@ -16,7 +16,8 @@ from ..data_scripts.samples.files import read_samples
 from ..inference.loading import BUNDLED_MODEL
 from ..pipeline_pgchat import GroundedChatPipeline
 from ..recipes.recipe import RECIPE_NAME, Recipe
-from ..text.samples import document_of, document_parts, history_turns
+from ..text.samples import document_of, document_parts
+from ..text.turns import history_turns
 from ..training.checkpoints import STATE_NAME, read_progress
 from ..training.starting_point import MODEL_SETTINGS
 from .base_model import credit_base_model, existing_card

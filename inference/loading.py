@@ -19,13 +19,13 @@ from ..configuration_pgchat import PGChatConfig
 from ..files.reading import located
 from ..modeling_pgchat import PGChatModel
 from ..pipeline_pgchat import TASK, GroundedChatPipeline
-from ..processing_pgchat import IDF_NAME, PGChatProcessor
+from ..processing_pgchat import PGChatProcessor
 from ..tokenization_pgchat import PGChatTokenizer
 
 BUNDLED_MODEL = Path(__file__).parents[1] / "pretrained"
-_JSON_FILES = (CONFIG_NAME, GENERATION_CONFIG_NAME, PROCESSOR_NAME, TOKENIZER_CONFIG_FILE, IDF_NAME)
+_JSON_FILES = (CONFIG_NAME, GENERATION_CONFIG_NAME, PROCESSOR_NAME, TOKENIZER_CONFIG_FILE)
 _HUB_OPTIONS = ("token", "cache_dir", "local_files_only", "force_download", "subfolder")
-_DAMAGE = (SafetensorError, StrictDataclassError, UnicodeError, KeyError, TypeError)
+_DAMAGE = (SafetensorError, StrictDataclassError, UnicodeError, json.JSONDecodeError, KeyError, TypeError)
 # Unfinished runs store a fingerprint, so these names and their order are frozen.
 _FINGERPRINTED_CONFIG = """vocab_size embedding_table_size embedding_size hidden_size attention_size
     random_vector_std match_features span_continuation pad_token_id unk_token_id
@@ -82,6 +82,8 @@ def fingerprint(model: PGChatModel, processor: PGChatProcessor) -> str:
         _fingerprinted(processor.to_dict(), _FINGERPRINTED_PROCESSOR, processor_defaults),
     ]
     tables = [processor.tokenizer.words, processor.idf.sentences, processor.idf.sentences_with_word]
+    if processor.hybrid:
+        tables.append(processor.hybrid.embedder.fingerprint)
     digest.update(json.dumps([*settings, tables]).encode())
     return digest.hexdigest()
 

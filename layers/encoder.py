@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 from torch import Tensor, nn
 
+from .reader_inputs import Assessment
 from .sources import NO_WORD
 
 
@@ -33,6 +34,11 @@ class EncoderOutput(NamedTuple):
     history: WordStates
     facts: WordStates
     first_state: tuple[Tensor, Tensor]  # the decoder's h and c, each [batch, hidden]
+    # The rest come only from a reader.
+    unit_vectors: Tensor | None = None  # [batch, fact tokens, embedding]: x_t of a unit copied as one token
+    allowed_replies: Tensor | None = None  # for the quoting rule
+    assessment: Assessment | None = None
+    loss: Tensor | None = None  # [batch]: on the reader's own labels
 
 
 class Encoder(ABC):

@@ -7,6 +7,8 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
+from .reader_inputs import Assessment
+
 # The id of a padded position: it equals no token.
 NO_WORD = -1
 # The log of probability 0. It is finite, so that sums over nothing keep finite gradients.
@@ -43,6 +45,10 @@ class Encoded:
     first_state: tuple[Tensor, Tensor]  # the decoder's h and c, each [batch, hidden]
     copy_vectors: Tensor  # [batch, copy-only words, embedding]
     width: int  # the vocabulary and the copy-only words
+    # As in `EncoderOutput`.
+    allowed_replies: Tensor | None = None
+    assessment: Assessment | None = None
+    loss: Tensor | None = None
 
     @cached_property
     def ids(self) -> Tensor:

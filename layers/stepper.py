@@ -6,7 +6,6 @@ import torch
 from torch import Tensor
 
 from ..generation.features import take_rows
-from .kernels.buffers import large_empty
 from .mixture import DecoderOutput, add_copying, attribute, copy_shares
 from .projection import Projection
 from .sources import IMPOSSIBLE, NO_WORD, DecoderState, Encoded
@@ -26,7 +25,7 @@ class PointerStepper:
         self.batch = len(encoded.ids)
         self.projection = Projection(generator_weight, self.batch * beams, precision)
         like = generator_weight.new_empty(0, dtype=torch.promote_types(generator_weight.dtype, torch.float32))
-        self.scores = large_empty(like, self.batch, beams, encoded.width + 1)
+        self.scores = like.new_empty(self.batch, beams, encoded.width + 1)
         self.state: DecoderState | None = None
         # One for each step. `log_generate` has the softmax's normaliser taken off.
         self.outputs: list[DecoderOutput] = []

@@ -51,9 +51,11 @@ class DataSettings(Settings):
     embedding_table_size: int = _setting(200_000, "most words with a stored vector", ge=5)
     max_history_tokens: int = _setting(200, "tokens kept from the end of the history", ge=1)
     max_fact_tokens: int = _setting(500, "tokens of facts retrieved for a turn", ge=1)
-    retrieval: Literal["paper", "latest_turn"] = _setting(
-        "paper", "Eq. 1, or a form of it that follows the latest turn"
+    retrieval: Literal["paper", "latest_turn", "hybrid"] = _setting(
+        "paper", "Eq. 1, a form of it that follows the latest turn, or by meaning and words for a reader"
     )
+    embedder: str = _setting("sentence-transformers/all-MiniLM-L6-v2", "hybrid retrieval's pretrained model")
+    training_words: int = _setting(135, "words of passages that a reader is trained on for each sample", ge=1)
     min_response_tokens: int = _setting(1, "shortest response kept; test rows are always kept", ge=0)
     max_response_tokens: int = _setting(100, "longest response kept; test rows are always kept", ge=1)
 
@@ -64,6 +66,10 @@ class TrainingSettings(Settings):
     batch_size: int = _setting(128, "samples in one update, over all processes", ge=1)
     accumulation_steps: int = _setting(1, "passes that each process splits its share of a batch into", ge=1)
     learning_rate: float = _setting(5e-4, "Adam's peak learning rate", ge=0)
+    pretrained_learning_rate: float = _setting(
+        5e-5, "the same for a reader's and an embedder's transformer", ge=0
+    )
+    frozen_layers: int = _setting(0, "lower layers of those transformers that are not trained", ge=0)
     warmup_fraction: float = _setting(0.0, "first share of the run, over which the rate rises from 0", ge=0)
     decay_fraction: float = _setting(0.0, "last share of the run, over which the rate falls to 0", ge=0)
     max_grad_norm: float = _setting(2.0, "gradients are clipped to this norm; 0 for no clipping", ge=0)
@@ -82,6 +88,11 @@ class TrainingSettings(Settings):
         "auto", "fit the filter at the end; auto does if --init-from has one"
     )
     filter_samples: int = _setting(1000, "most training rows that the filter is fitted on", ge=2)
+    free_wording_share: float = _setting(0.0, "share of a reader's samples learned word by word", ge=0, le=1)
+    embedder_epochs: int = _setting(0, "passes that tune a reader's embedder at the end", ge=0)
+    embedder_rows: Literal["all", "named"] = _setting(
+        "all", "tune it on all rows, or those about named files"
+    )
     seed: int = _setting(0, "seeds the initial weights and the order of the batches", ge=0)
 
     @field_validator("mixed_precision", mode="before")
@@ -102,6 +113,9 @@ class ChoiceSettings(Settings):
     candidates: Literal["all", "faithful"] = _setting(
         "all", "choose a reply from all candidates, or from the most faithful"
     )
+    quoting: bool = _setting(False, "a model with a reader replies only in whole units of the document")
+    word_cost: float = _setting(0.0, "chance of holding the answer that each word of a quote must add", ge=0)
+    min_confidence: float = _setting(0.0, "a model with a reader declines under this confidence", ge=0, le=1)
 
 
 class FilterSettings(Settings):

@@ -37,8 +37,8 @@ class Faithfulness:
             for fact, text in zip(context.facts, context.fact_texts, strict=True)
             for capital in capitalised(text)[: len(fact.words)]
         ]
-        self.said = [split_words(reply) for reply in context.own_replies]
-        self.asked = content_stems(context.turns[-1]) if context.turns else set()
+        self.said = [split_words(reply) for reply in context.conversation.own_replies]
+        self.asked = content_stems("".join(context.conversation.texts[-1:]))
 
     def best(self, replies: Sequence[Traced]) -> list[int]:
         """The numbers of those with the fewest faults. `replies` come best first.

@@ -52,33 +52,46 @@ def anchored(modes: Sequence[int], positions: Sequence[int], context: Context) -
 
 
 def render_spans(
-    words: Sequence[str], modes: Sequence[int], positions: Sequence[int], context: Context, listed: bool
+    words: Sequence[str], modes: Sequence[int], positions: Sequence[int], context: Context
 ) -> list[Span]:
-    """Spans whose texts add up to the reply. `listed` says that the document was given as a list."""
-    texts = {HISTORY: context.turns, DOCUMENT: context.document.parts}
+    """Spans whose texts add up to the reply."""
+    conversation = context.conversation
+    texts = {HISTORY: conversation.texts, DOCUMENT: context.document.parts}
     locations = {
-        HISTORY: _locate(context.history, context.turns, closed=True)[-len(context.history_words) :],
-        DOCUMENT: _locate(context.facts, context.document.parts, closed=False),
+        HISTORY: _locate(conversation.history, texts[HISTORY], closed=True)[
+            -len(conversation.history_words) :
+        ],
+        DOCUMENT: _locate(context.facts, texts[DOCUMENT], closed=False),
     }
     spellings = _spellings(locations, texts)
     pieces: list[Piece] = []
-    previous = None
+    previous, first = None, 0
     for word, mode, position in zip(words, modes, positions, strict=True):
         source = SOURCES[mode]
         here = None if source == GENERATED else locations[source][position]
         if here is None:
             pieces.append(Piece(spellings.get(word, word), [word]))
         else:
-            if not (previous and previous.passage is here.passage and previous.number + 1 == here.number):
-                part = {"turn": here.passage.part} if source == HISTORY else {}
-                part |= {"index": here.passage.part} if source == DOCUMENT and listed else {}
-                pieces.append(Piece("", [], source, {**part, "start": here.start}))
+            owner, start = _owner(source, here, context)
+            follows = previous and previous.passage is here.passage and previous.number + 1 == here.number
+            if not (follows and owner.items() <= pieces[-1].place.items()):
+                pieces.append(Piece("", [], source, {**owner, "start": start}))
+                first = here.start
             piece = pieces[-1]
             piece.words.append(word)
-            piece.place["end"] = here.end
-            piece.text = single_spaced(texts[source][here.passage.part][piece.place["start"] : here.end])
+            piece.place["end"] = start + here.end - here.start
+            piece.text = single_spaced(texts[source][here.passage.part][first : here.end])
         previous = here
     return _join(pieces)
+
+
+def _owner(source: str, location: Location, context: Context) -> tuple[dict[str, int], int]:
+    """Which of the sample's messages or documents holds a token, and where the token starts in it."""
+    part = location.passage.part
+    if source == HISTORY:
+        message, start = context.conversation.turns[part].locate(location.start)
+        return {"turn": message}, start
+    return {"index": part} if context.document.has_parts else {}, location.start
 
 
 def _locate(passages: list[Passage], texts: Sequence[str], closed: bool) -> list[Location | None]:

@@ -1,41 +1,77 @@
 """What the model reads for one reply: the end of the history and the facts retrieved for it."""
 
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from itertools import chain
+from typing import NamedTuple
 
+from ..text.query import Query
+from ..text.samples import Document, document_names, document_parts
 from ..text.sentences import Passage
+from ..text.turns import Turn
 from ..text.words import END_MARK, split_words
-from .idf import IdfTable
-from .index import DocumentIndex
+
+
+class Collection(NamedTuple):
+    """A sample's document: its texts, and for a mapping their names.
+
+    `linked` numbers the parts that the conversation points to, such as a URL's anchor.
+    """
+
+    parts: tuple[str, ...]
+    names: tuple[str | None, ...] = ()
+    has_parts: bool = True  # False for a lone string, whose spans have no `index`
+    linked: range = range(0)
+
+    @classmethod
+    def of(cls, document: Document) -> "Collection":
+        names = tuple(document_names(document)) if isinstance(document, Mapping) else ()
+        return cls(tuple(document_parts(document)), names, not isinstance(document, str))
+
+    def name(self, part: int) -> str | None:
+        return self.names[part] if self.names else None
 
 
 @dataclass(frozen=True)
-class Context:
-    turns: list[str]
+class Conversation:
+    """`history` is the fewest whole turns that hold `history_words`, the last tokens of the conversation."""
+
+    turns: Sequence[Turn]
     history: list[Passage]
     history_words: list[str]
-    document: DocumentIndex
-    facts: list[Passage]
 
     @classmethod
-    def retrieve(
-        cls,
-        turns: list[str],
-        document: DocumentIndex,
-        idf: IdfTable,
-        history_tokens: int,
-        fact_tokens: int,
-        retrieval: str = "paper",
-    ) -> "Context":
-        history = _last_turns(turns, history_tokens)
-        words = [word for turn in history for word in (*turn.words, END_MARK)][-history_tokens:]
-        latest = history[-1].words[-history_tokens:] if history and retrieval == "latest_turn" else None
-        return cls(turns, history, words, document, document.retrieve(words, idf, fact_tokens, latest))
+    def of(cls, turns: Sequence[Turn], max_tokens: int) -> "Conversation":
+        history, room = [], max_tokens
+        for index in reversed(range(len(turns))):
+            if room <= 0:
+                break
+            if words := split_words(turns[index].text):
+                history.append(Passage(index, 0, len(turns[index].text), words))
+                room -= len(words) + 1
+        words = [word for turn in reversed(history) for word in (*turn.words, END_MARK)]
+        return cls(turns, history[::-1], words[-max_tokens:])
+
+    @property
+    def texts(self) -> list[str]:
+        return [turn.text for turn in self.turns]
 
     @property
     def own_replies(self) -> list[str]:
         """The bot's turns, latest first."""
-        return self.turns[-2::-2]
+        return [turn.text for turn in reversed(self.turns) if not turn.is_user]
+
+    @property
+    def query(self) -> Query:
+        """Of the conversation up to the user's last turn."""
+        return Query.of(self.texts if not self.turns or self.turns[-1].is_user else self.texts[:-1])
+
+
+@dataclass(frozen=True)
+class Context:
+    conversation: Conversation
+    document: Collection
+    facts: list[Passage]
 
     @property
     def fact_words(self) -> list[str]:
@@ -43,16 +79,4 @@ class Context:
 
     @property
     def fact_texts(self) -> list[str]:
-        return [self.document.text(fact) for fact in self.facts]
-
-
-def _last_turns(turns: list[str], tokens: int) -> list[Passage]:
-    """The fewest whole turns that hold the last `tokens` tokens."""
-    passages = []
-    for number in reversed(range(len(turns))):
-        if tokens <= 0:
-            break
-        if words := split_words(turns[number]):
-            passages.append(Passage(number, 0, len(turns[number]), words))
-            tokens -= len(words) + 1
-    return passages[::-1]
+        return [self.document.parts[fact.part][fact.start : fact.end].strip() for fact in self.facts]

@@ -14,8 +14,11 @@ _REPLIES_REMEMBERED = 8
 
 def word_cues(context: Context, idf: IdfTable) -> tuple[np.ndarray, np.ndarray]:
     """For the history and for the facts, [tokens, 5] in the order of `layers.matching.Cues`."""
+    conversation = context.conversation
     stems: dict[str, int] = {}
-    said = {stem(word) for reply in context.own_replies[:_REPLIES_REMEMBERED] for word in split_words(reply)}
+    said = {
+        stem(word) for reply in conversation.own_replies[:_REPLIES_REMEMBERED] for word in split_words(reply)
+    }
 
     def rows(passage: Passage, text: str, number: int, closing: list[str]) -> list[tuple[int, ...]]:
         capitals = [*capitalised(text[passage.start : passage.end]), False]
@@ -32,15 +35,17 @@ def word_cues(context: Context, idf: IdfTable) -> tuple[np.ndarray, np.ndarray]:
 
     history = [
         row
-        for number, turn in enumerate(context.history, start=1)
-        for row in rows(turn, context.turns[turn.part], len(context.history) - number, [END_MARK])
+        for number, turn in enumerate(conversation.history, start=1)
+        for row in rows(
+            turn, conversation.turns[turn.part].text, len(conversation.history) - number, [END_MARK]
+        )
     ]
     facts = [
         row
         for number, fact in enumerate(context.facts)
         for row in rows(fact, context.document.parts[fact.part], number, [])
     ]
-    return _table(history[-len(context.history_words) :]), _table(facts)
+    return _table(history[-len(conversation.history_words) :]), _table(facts)
 
 
 def _table(rows: list[tuple[int, ...]]) -> np.ndarray:

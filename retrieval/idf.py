@@ -7,6 +7,8 @@ from pathlib import Path
 
 from ..text.terms import QUESTION_WORDS
 
+IDF_NAME = "idf.json"
+
 
 class IdfTable:
     """idf(w) = ln(sentences / sentences that hold w). An unlisted word is as rare as the rarest."""

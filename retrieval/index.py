@@ -1,4 +1,4 @@
-"""Fact retrieval (Eq. 1)."""
+"""A document's sentences and their word counts, for retrieval by words."""
 
 from collections.abc import Callable, Iterable
 from functools import cached_property, lru_cache
@@ -10,11 +10,8 @@ from sklearn.feature_extraction.text import CountVectorizer
 from ..text.sentences import Passage, split_sentences
 from ..text.terms import stem
 from ..text.words import split_words
-from .idf import IdfTable
 
 _LINKED_SHARE = 0.2
-_EARLIER_TURNS_SHARE = 0.25
-_PREVIOUS_SENTENCE_SHARE = 0.4
 
 
 class DocumentIndex:
@@ -28,54 +25,15 @@ class DocumentIndex:
         self.parts = parts
         self.sentences = split_sentences(parts)
         self._lengths = np.array([len(sentence.words) for sentence in self.sentences], dtype=np.int64)
+        self.tokens = int(self._lengths.sum())
         self._linked = [number for number, sentence in enumerate(self.sentences) if sentence.part in linked]
 
     @cached_property
     def words(self) -> set[str]:
         return set().union(*(sentence.words for sentence in self.sentences))
 
-    def similarity(self, history_words: Iterable[str], idf: IdfTable) -> np.ndarray:
-        """Eq. 1 for each sentence: the sum over the history's distinct words of idf times count."""
-        columns, counts = self._term_counts
-        shared = columns.keys() & history_words
-        weights = np.zeros(len(columns))
-        weights[[columns[word] for word in shared]] = [idf[word] for word in shared]
-        return counts @ weights
-
-    def latest_turn_similarity(
-        self, history_words: Iterable[str], latest_words: Iterable[str], idf: IdfTable
-    ) -> np.ndarray:
-        """Eq. 1 on stems, each counted once, where earlier turns can add only a share of the last one's best.
-
-        A sentence also gains from the one before, which may be its heading or name its subject.
-        """
-        columns, holds = self._stem_table
-
-        def scores(words: Iterable[str]) -> np.ndarray:
-            weights = np.zeros(len(columns))
-            for word in words:
-                if (column := columns.get(stem(word))) is not None:
-                    weights[column] = idf.term_weight(word)
-            total = holds @ weights
-            return total / max(total.max(), 1.0)
-
-        total = scores(latest_words) + _EARLIER_TURNS_SHARE * scores(history_words)
-        return total + _PREVIOUS_SENTENCE_SHARE * np.pad(total[:-1], (1, 0))
-
-    def retrieve(
-        self,
-        history_words: Iterable[str],
-        idf: IdfTable,
-        max_tokens: int,
-        latest_words: Iterable[str] | None = None,
-    ) -> list[Passage]:
+    def best(self, scores: np.ndarray, max_tokens: int) -> list[Passage]:
         """The best sentences in page order. Ties go to the earlier one; the last one in is cut to fit."""
-        if self._lengths.sum() <= max_tokens:
-            return self.sentences
-        if latest_words is None:
-            scores = self.similarity(history_words, idf)
-        else:
-            scores = self.latest_turn_similarity(history_words, latest_words, idf)
         # Rounded, so that equal sums tie whatever order their terms were added in.
         scores = scores.round(9)
         if self._linked:
@@ -86,9 +44,6 @@ class DocumentIndex:
         room = max_tokens - self._starts(ranked)
         chosen = sorted(zip(ranked[room > 0].tolist(), room[room > 0].tolist(), strict=True))
         return [self._cut(self.sentences[number], tokens) for number, tokens in chosen]
-
-    def text(self, sentence: Passage) -> str:
-        return self.parts[sentence.part][sentence.start : sentence.end].strip()
 
     def _starts(self, numbers: list[int] | np.ndarray) -> np.ndarray:
         """The tokens ahead of each of these sentences, were they laid end to end."""
@@ -104,11 +59,11 @@ class DocumentIndex:
         return sentence._replace(end=end, words=words[:tokens])
 
     @cached_property
-    def _term_counts(self) -> tuple[dict[str, int], Any]:
+    def term_counts(self) -> tuple[dict[str, int], Any]:
         return self._count(lambda sentence: sentence.words)
 
     @cached_property
-    def _stem_table(self) -> tuple[dict[str, int], Any]:
+    def stem_table(self) -> tuple[dict[str, int], Any]:
         return self._count(lambda sentence: dict.fromkeys(map(stem, sentence.words)))
 
     def _count(self, terms: Callable[[Passage], Iterable[str]]) -> tuple[dict[str, int], Any]:

@@ -186,5 +186,5 @@ def test_a_new_process_reloads_every_bit_and_needs_no_text_library(tmp_path):
 
 
 def test_a_newer_format_is_refused():
-    with pytest.raises(ValueError, match="format 2"):
-        PGChatConfig(format_version=2)
+    with pytest.raises(ValueError, match="format 3"):
+        PGChatConfig(format_version=3)

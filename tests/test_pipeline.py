@@ -83,7 +83,7 @@ def test_an_earlier_run_s_scores_and_a_misnamed_document_do_not_slip_through(tin
 
 
 def newer(text):
-    return json.dumps(json.loads(text) | {"format_version": 2}).encode()
+    return json.dumps(json.loads(text) | {"format_version": 3}).encode()
 
 
 @pytest.mark.parametrize(

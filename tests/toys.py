@@ -10,6 +10,9 @@ import torch
 from reference_matching import toy_cues
 
 from pgchat import PGChatConfig, PGChatModel
+from pgchat.retrieval.context import Collection, Conversation
+from pgchat.retrieval.sentence_retrievers import SENTENCE_RETRIEVERS
+from pgchat.text.turns import read_turns
 
 VOCAB = 24
 
@@ -118,3 +121,8 @@ def write_jsonl(path, rows):
 
 def read_jsonl(path):
     return [json.loads(line) for line in path.read_text(encoding="utf-8").split("\n") if line]
+
+
+def context_of(turns, parts, idf, history_tokens, fact_tokens, retrieval="paper"):
+    conversation = Conversation.of(read_turns(turns), history_tokens)
+    return SENTENCE_RETRIEVERS[retrieval](idf).retrieve(conversation, Collection(tuple(parts)), fact_tokens)

@@ -16,24 +16,6 @@ MOST_CHARACTERS = 20_000_000
 MOST_TURNS = 100_000
 
 
-def history_turns(history: History) -> list[str]:
-    """The text of each turn, oldest first. System messages are not turns."""
-    turns, messages = [], as_list(history, "history")
-    if len(messages) > MOST_TURNS:
-        raise ValueError(f"`history` has {len(messages):,} turns, over the limit of {MOST_TURNS:,}")
-    for turn in messages:
-        if isinstance(turn, Mapping) and turn.get("role") == "system":
-            continue
-        text = turn.get("content") if isinstance(turn, Mapping) else turn
-        if not isinstance(text, str):
-            raise ValueError(
-                f"a turn of `history` must be text or a message with text content, not {turn!r:.80}"
-            )
-        turns.append(text)
-    check_length(sum(map(len, turns)), "`history`")
-    return turns
-
-
 def document_parts(document: Document) -> list[str]:
     """The document's texts, in order."""
     if isinstance(document, Mapping):

@@ -98,3 +98,8 @@ def _are_users(messages: list[_Message]) -> list[bool]:
         are_users.append(is_user)
         later_role = message.role
     return are_users[::-1]
+
+
+def history_turns(history: History) -> list[str]:
+    """The text of each turn, oldest first."""
+    return [turn.text for turn in read_turns(history)]

@@ -2,7 +2,7 @@
 
 import math
 import os
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from itertools import count, islice
 from typing import Any
 
@@ -12,7 +12,7 @@ import torch
 from torch import Tensor
 
 from ..configuration_pgchat import IGNORED_LABEL
-from ..processing_pgchat import PGChatProcessor
+from ..data_scripts.samples.files import Sample
 from .signals import shield_worker, starting_workers
 
 Batch = dict[str, Tensor]
@@ -50,11 +50,18 @@ class Shares(torch.utils.data.Dataset[list[Batch]]):
     """Maps a batch's rows to this process's share of them, as one `Batch` per accumulation step."""
 
     def __init__(
-        self, data: datasets.Dataset, processor: PGChatProcessor, process: int, processes: int, passes: int
+        self,
+        data: datasets.Dataset,
+        encode: Callable[[Sequence[Sample]], Batch],
+        process: int,
+        processes: int,
+        passes: int,
     ) -> None:
-        self.data = data.select_columns(["history", "document", "response"])
-        self.lengths = data.data["source_tokens"].to_numpy()
-        self.processor, self.process, self.processes, self.passes = processor, process, processes, passes
+        self.data = data
+        # A reader groups its windows by length itself, so its rows have no length and its batches stay mixed.
+        has_lengths = "document_id" not in data.column_names
+        self.lengths = data.data["source_tokens"].to_numpy() if has_lengths else np.zeros(len(data))
+        self.encode, self.process, self.processes, self.passes = encode, process, processes, passes
 
     def __getitem__(self, rows: Any) -> list[Batch]:
         own = np.asarray(rows)[self.process :: self.processes]
@@ -69,9 +76,10 @@ class Shares(torch.utils.data.Dataset[list[Batch]]):
 
     def _encode(self, rows: Sequence[int]) -> Batch:
         # Every process must join every backward pass, so an empty share is one row with nothing to score.
-        batch = dict(self.processor(**self.data[rows or [0]]))
+        batch = self.encode([self.data[row] for row in rows or [0]])
         if not rows:
-            batch["labels"].fill_(IGNORED_LABEL)
+            for name in batch.keys() & {"labels", "intents"}:
+                batch[name].fill_(IGNORED_LABEL)
         return batch
 
 
@@ -84,4 +92,7 @@ def default_workers(device: torch.device) -> int:
 
 
 def count_targets(batch: Batch) -> int:
+    """What the model's loss is a mean over: tokens, or with a reader, samples."""
+    if "intents" in batch:
+        return int((batch["intents"] >= 0).sum())
     return int((batch["labels"] != IGNORED_LABEL).sum())

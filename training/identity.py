@@ -27,6 +27,8 @@ _FREE_ON_RESUME = {
     "loader_workers",
     "fit_filter",
     "filter_samples",
+    "embedder_epochs",
+    "embedder_rows",
     "choice",
     "projection",
 }
@@ -34,7 +36,8 @@ _FREE_ON_RESUME = {
 
 def run_identity(recipe: Recipe, data: PreparedData, base_fingerprint: str | None) -> Identity:
     digest = hashlib.sha256()
-    for path in [*data.files(TRAIN), *data.files(VALIDATION), *sorted(data.folder.glob("processor/*"))]:
+    others = sorted([*data.folder.glob("processor/*"), *data.folder.glob("*.parquet")])
+    for path in [*data.files(TRAIN), *data.files(VALIDATION), *others]:
         with path.open("rb") as file:
             hashlib.file_digest(file, lambda: digest)
     return {

@@ -23,7 +23,10 @@ from ..processing_pgchat import PGChatProcessor
 from ..recipes.recipe import RECIPE_NAME, DataSettings, Recipe
 from .batches import Shares, default_workers, sorted_batches, steps_per_epoch, training_batches
 from .checkpoints import STATE_NAME, Progress, load_state, read_progress, save_best, save_state
+from .encoding import row_encoder
 from .identity import check_same_run, run_identity
+from .reader_finish import finish_reader
+from .reader_start import parameter_groups
 from .refitting import fit_final_filter, with_filter_decided
 from .schedule import make_schedule
 from .signals import recording_interrupts
@@ -60,7 +63,9 @@ class Run:
         identity = run_identity(recipe, data, init_from and fingerprint(self.model, self.processor))
         self.progress = saved or Progress(identity)
         self.model.to(accelerator.device).train()
-        self.adam = torch.optim.Adam(self.model.parameters(), settings.learning_rate, fused=True)
+        self.adam = torch.optim.Adam(
+            parameter_groups(self.model, settings), settings.learning_rate, fused=True
+        )
         if saved:
             check_same_run(saved.identity, identity, self.model, self.processor, out)
             load_state(out, self.model, self.adam)
@@ -86,9 +91,9 @@ class Run:
         self.workers = default_workers(accelerator.device) if asked < 0 else asked
         sharding = (accelerator.process_index, accelerator.num_processes, settings.accumulation_steps)
         with accelerator.main_process_first(), writing(out):
+            encode = row_encoder(self.processor, data, out / ".cache", settings.free_wording_share)
             self.training, self.validation = (
-                Shares(data.split(split, out / ".cache"), self.processor, *sharding)
-                for split in (TRAIN, VALIDATION)
+                Shares(data.split(split, out / ".cache"), encode, *sharding) for split in (TRAIN, VALIDATION)
             )
         self.epoch_steps = steps_per_epoch(len(self.training.lengths), settings.batch_size)
         self.last_step = min(settings.epochs * self.epoch_steps, settings.max_steps or sys.maxsize)
@@ -122,6 +127,8 @@ class Run:
             self.accelerator.end_training()
         if stopped:
             raise KeyboardInterrupt
+        if self.processor.hybrid and is_main_process:
+            finish_reader(self.out, self.processor, self.data, self.settings, self.accelerator.device)
         if self.recipe.training.fit_filter == "always" and is_main_process:
             fitted = fit_final_filter(self.recipe, self.data, self.out, device)
             print(f"Fitted the dull-reply filter on {fitted['samples']} training rows.", file=sys.stderr)

@@ -11,8 +11,17 @@ from ..modeling_pgchat import PGChatModel
 from ..processing_pgchat import PGChatProcessor
 from ..recipes.recipe import Recipe
 from .new_words import with_new_words
+from .reader_start import PretrainedReader
 
-MODEL_SETTINGS = ("embedding_size", "hidden_size", "attention_size", "match_features", "span_continuation")
+MODEL_SETTINGS = (
+    "embedding_size",
+    "hidden_size",
+    "attention_size",
+    "match_features",
+    "span_continuation",
+    "reader",
+    "int8_storage",
+)
 
 
 def starting_point(
@@ -41,10 +50,19 @@ def _new_model(recipe: Recipe, data: PreparedData) -> tuple[PGChatModel, PGChatP
                 f"but the vectors in {data.folder} have {width} numbers"
             )
         sizes |= {"embedding_size": width, "random_vector_std": round(float(table["vectors"].std()), 4)}
+    if ("reader" in recipe.model) != data.is_for_reader:
+        raise ValueError("a recipe has a `reader` exactly if its data was prepared with `retrieval: hybrid`")
+    reader = processor.hybrid and PretrainedReader(
+        recipe.model["reader"], processor.hybrid.embedder.transformer.config.vocab_size
+    )
     try:
-        model = PGChatModel(PGChatConfig(**recipe.model | sizes))
+        model = PGChatModel(
+            PGChatConfig(**recipe.model | sizes | ({"reader": reader.settings} if reader else {}))
+        )
     except StrictDataclassError as error:
         raise ValueError(f"the recipe's `model`: {' '.join(str(error).split())}") from error
+    if reader:
+        reader.copy_to(model.reader)
     processor.with_cues = model.config.match_features
     for name, value in recipe.choice:
         setattr(processor, name, value)
@@ -62,7 +80,13 @@ def _trained_model(recipe: Recipe, data: PreparedData, source: str) -> tuple[PGC
             raise ValueError(
                 f"the recipe's {name} is {value}, but {source} has {getattr(chat.model.config, name)}"
             )
-    model, chat.processor.tokenizer = with_new_words(chat.model, chat.processor.tokenizer, data)
+    if bool(chat.processor.hybrid) != data.is_for_reader:
+        raise ValueError(
+            f"{data.folder} is for another kind of model; give `pgchat prepare` the same --init-from"
+        )
+    model = chat.model
+    if not data.is_for_reader:
+        model, chat.processor.tokenizer = with_new_words(model, chat.processor.tokenizer, data)
     for name, value in recipe.choice.given().items():
         setattr(chat.processor, name, value)
     if recipe.generation:

@@ -60,7 +60,7 @@ def validation_perplexity(accelerator: Accelerator, model: nn.Module, shares: It
     log_prob = targets = 0.0
     for share in shares:
         for batch in share:
-            log_prob += float(model(**send_to_device(batch, accelerator.device)).token_log_probs.sum())
+            log_prob -= float(model(**send_to_device(batch, accelerator.device)).loss) * count_targets(batch)
             targets += count_targets(batch)
     model.train()
     log_prob, targets = total_over_processes(accelerator, log_prob, targets)

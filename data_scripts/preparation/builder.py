@@ -11,9 +11,11 @@ from typing import Any
 import datasets
 
 from ...recipes.recipe import DataSettings
-from ...retrieval.context import Context
+from ...retrieval.context import Collection, Conversation
 from ...retrieval.idf import IdfTable
-from ...retrieval.index import index_document
+from ...retrieval.sentence_retrievers import SENTENCE_RETRIEVERS
+from ...text.samples import document_parts
+from ...text.turns import read_turns
 from ...text.words import split_words
 from ..samples.files import Sample
 
@@ -122,14 +124,17 @@ class GroundedBuilder(datasets.GeneratorBasedBuilder):
             (self._reports / f"{split}-{number}").write_text(json.dumps(report))
 
     def _row(self, sample: Sample) -> Sample:
-        index = index_document(tuple(sample["document"]), sample.get("linked", range(0)))
-        limits = self.settings.max_history_tokens, self.settings.max_fact_tokens
-        context = Context.retrieve(sample["history"], index, self.idf, *limits, self.settings.retrieval)
+        document = Collection(
+            tuple(document_parts(sample["document"])), linked=sample.get("linked", range(0))
+        )
+        conversation = Conversation.of(read_turns(sample["history"]), self.settings.max_history_tokens)
+        retriever = SENTENCE_RETRIEVERS[self.settings.retrieval](self.idf)
+        context = retriever.retrieve(conversation, document, self.settings.max_fact_tokens)
         return {
             "id": sample.get("id"),
             "history": sample["history"],
             "document": context.fact_texts,
             "response": sample.get("response"),
             "references": sample.get("references"),
-            "source_tokens": len(context.history_words) + sum(len(fact.words) for fact in context.facts),
+            "source_tokens": len(conversation.history_words) + sum(len(fact.words) for fact in context.facts),
         }

@@ -1,7 +1,8 @@
 """A prepared dataset: how its folder is made and read.
 
 data/SPLIT-*.parquet   the rows, which `datasets.load_dataset(folder)` reads
-processor/             the vocabulary, the idf table and any pretrained vectors
+processor/             the vocabulary, the idf table or the embedder, and any pretrained vectors
+documents.parquet      for a model with a reader, the documents that the rows point to
 prepared.json          the format version, the settings, and what was kept and dropped
 """
 
@@ -22,6 +23,7 @@ import safetensors.numpy
 from pyarrow.parquet import read_metadata
 from tqdm import tqdm
 
+from ...configuration_pgchat import FORMAT_VERSION, format_version
 from ...files.reading import located
 from ...files.writing import check_format, refuse_to_overwrite, staged
 from ...processing_pgchat import PGChatProcessor
@@ -29,35 +31,38 @@ from ...recipes.recipe import DataSettings
 from ...retrieval.idf import IdfTable
 from .builder import TRAIN, Corpus, GroundedBuilder
 from .counting import WordCounts
+from .for_reader import DOCUMENTS_NAME, write_reader_data
 from .vectors import check_vector_source
 from .vocabulary import build_vocabulary
 
-FORMAT_VERSION = 1
 _MANIFEST = "prepared.json"
 _VECTORS = "processor/vectors.safetensors"
 
 
 def prepare(
-    corpus: Corpus, out: Path, settings: DataSettings, vectors: str | None = None, processes: int = 1
+    corpus: Corpus,
+    out: Path,
+    settings: DataSettings,
+    vectors: str | None = None,
+    processes: int = 1,
+    processor: PGChatProcessor | None = None,
 ) -> dict[str, Any]:
-    """Write the folder whole or not at all, and return its manifest."""
+    """Write the folder whole or not at all, and return its manifest.
+
+    `processor` is that of the model to be fine-tuned, if it has a reader.
+    """
     refuse_to_overwrite(out)
     if vectors is not None:
         check_vector_source(vectors)
     with staged(out) as folder, tempfile.TemporaryDirectory(dir=folder.parent) as scratch_name:
-        scratch = Path(scratch_name)
-        shards = corpus.shards(scratch)
-        # Nothing here keeps the counts or the vectors, so their memory is free for the second pass.
-        idf, sizes = _write_processor(
-            _count_words(corpus, shards[TRAIN], settings, processes), settings, vectors, folder
-        )
-        builder = GroundedBuilder(corpus, shards, idf, settings, scratch)
-        _write_rows(builder, scratch / "rows", folder / "data", processes)
+        if for_reader := settings.retrieval == "hybrid":
+            written = write_reader_data(corpus, Path(scratch_name), folder, settings, processor)
+        else:
+            written = _write_data(corpus, Path(scratch_name), folder, settings, vectors, processes)
         manifest = {
-            "format_version": FORMAT_VERSION,
+            "format_version": format_version(for_reader),
             "settings": settings.model_dump(),
-            **sizes,
-            "splits": builder.report(),
+            **written,
         }
         (folder / _MANIFEST).write_text(json.dumps(manifest, indent=2) + "\n")
     return manifest
@@ -86,6 +91,14 @@ class PreparedData:
         with _progress_only_on_a_terminal():
             return datasets.Dataset.from_parquet(list(map(str, self.files(split))), cache_dir=str(cache))
 
+    @property
+    def is_for_reader(self) -> bool:
+        return self.manifest["settings"]["retrieval"] == "hybrid"
+
+    def documents(self, cache: Path) -> datasets.Dataset:
+        with located(f"{self.folder / DOCUMENTS_NAME} is damaged"), _progress_only_on_a_terminal():
+            return datasets.Dataset.from_parquet(str(self.folder / DOCUMENTS_NAME), cache_dir=str(cache))
+
     def processor(self) -> PGChatProcessor:
         with located(self.folder / "processor"):
             return PGChatProcessor.from_pretrained(self.folder / "processor")
@@ -96,6 +109,19 @@ class PreparedData:
             return safetensors.numpy.load_file(path) if self.manifest["pretrained_vectors"] else None
         except safetensors.SafetensorError as error:
             raise ValueError(f"{path} is damaged: {error}") from error
+
+
+def _write_data(
+    corpus: Corpus, scratch: Path, folder: Path, settings: DataSettings, vectors: str | None, processes: int
+) -> dict[str, Any]:
+    shards = corpus.shards(scratch)
+    # Nothing here keeps the counts or the vectors, so their memory is free for the second pass.
+    idf, sizes = _write_processor(
+        _count_words(corpus, shards[TRAIN], settings, processes), settings, vectors, folder
+    )
+    builder = GroundedBuilder(corpus, shards, idf, settings, scratch)
+    _write_rows(builder, scratch / "rows", folder / "data", processes)
+    return {**sizes, "splits": builder.report()}
 
 
 def _count_words(corpus: Corpus, shards: list[Any], settings: DataSettings, processes: int) -> WordCounts:

@@ -9,11 +9,14 @@ from pathlib import Path
 from typing import NamedTuple
 
 from ...files.reading import located
-from ...text.samples import document_parts, history_turns
+from ...text.samples import document_parts
+from ...text.turns import history_turns
 from ..preparation.builder import TEST, TRAIN, VALIDATION, Corpus
 from ..samples.files import Sample, read_samples
 from .chat_exports import check_speakers, is_chat_export, read_conversations, reply_samples
 
+# What a sample may add for a model with a reader.
+_LABELS = ("answers", "evidence", "file", "intent")
 _HELD_OUT_SHARE = 0.05
 _MOST_HELD_OUT = 1000
 
@@ -94,13 +97,15 @@ def _sample(row: Sample) -> Sample:
     references = [references] if isinstance(references, str) else references
     if not (isinstance(references, list | None) and all(isinstance(text, str) for text in references or [])):
         raise ValueError(f"`references` must be a list of texts, not {references!r}")
+    document = row.get("document")
     sample = {
         "id": None if row.get("id") is None else str(row["id"]),
         "history": history_turns(row["history"]),
-        "document": document_parts(row.get("document")),
+        "document": document_parts(document),
         "response": row.get("response"),
         "references": references,
-    }
+        "names": list(document) if isinstance(document, Mapping) else [],
+    } | {name: row[name] for name in _LABELS if row.get(name)}
     # JSON can spell half of a surrogate pair and Parquet cannot; here the error still has its row.
     json.dumps(sample, ensure_ascii=False).encode()
     return sample

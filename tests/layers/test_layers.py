@@ -10,7 +10,6 @@ from torch.testing import assert_close
 from pgchat.layers import projection
 from pgchat.layers.bilstm import BiLSTM
 from pgchat.layers.kernels import additive, likelihood, products, quantized
-from pgchat.layers.kernels.buffers import large_empty
 from pgchat.layers.kernels.packed_lstm import _distinct_vectors
 
 FLOAT32 = {"rtol": 1e-4, "atol": 1e-4}
@@ -110,12 +109,6 @@ def test_projection_equals_log_softmax(words, scale, shift, min_for_onednn, monk
         offsets = projection.Projection(weight, max_rows=5)(states, log_mass, out)
     assert_close(out, log_mass[:, None] + (states @ weight.T).log_softmax(-1), **FLOAT32)
     assert_close(out, offsets[:, None] + states @ weight.T, **FLOAT32)
-
-
-@pytest.mark.parametrize("dtype", [torch.bfloat16, torch.float64])
-def test_large_empty_is_an_ordinary_tensor(dtype):
-    tensor = large_empty(torch.empty(0, dtype=dtype), 3, 2**20).fill_(2)
-    assert (tensor.shape, tensor.dtype, tensor.double().sum()) == ((3, 2**20), dtype, 6 * 2**20)
 
 
 needs_int8 = pytest.mark.skipif(not quantized.has_int8_kernels(), reason="needs an x86 processor with AVX2")

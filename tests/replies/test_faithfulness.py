@@ -1,9 +1,8 @@
 import pytest
+from toys import context_of
 
 from pgchat.replies.faithfulness import Faithfulness, is_grounded
-from pgchat.retrieval.context import Context
 from pgchat.retrieval.idf import IdfTable
-from pgchat.retrieval.index import DocumentIndex
 
 #       0     1      2   3    4    5       6 7   8     9   10 11   12  13
 TEXT = "Puffins nest on Skerry Point in June. The ferry sails in May only."
@@ -11,7 +10,7 @@ WORDS = "puffins nest on skerry point in june . the ferry sails in may only .".s
 
 
 def judge(*turns, last="When?"):
-    return Faithfulness(Context.retrieve([*turns, last], DocumentIndex((TEXT,)), IdfTable(0, {}), 50, 50))
+    return Faithfulness(context_of([*turns, last], [TEXT], IdfTable(0, {}), 50, 50))
 
 
 def reply(*parts):

@@ -1,19 +1,19 @@
-from pgchat.retrieval.context import Context
+import toys
+
 from pgchat.retrieval.cues import word_cues
 from pgchat.retrieval.idf import IdfTable
-from pgchat.retrieval.index import DocumentIndex
 
 EVEN_IDF = IdfTable(0, {})
 
 
 def context_of(turns, text, fact_tokens=50, retrieval="latest_turn", history_tokens=50):
-    return Context.retrieve(turns, DocumentIndex((text,)), EVEN_IDF, history_tokens, fact_tokens, retrieval)
+    return toys.context_of(turns, [text], EVEN_IDF, history_tokens, fact_tokens, retrieval)
 
 
 def test_each_token_has_its_stem_passage_weight_capital_and_whether_it_was_said():
     context = context_of(["Hi", "Seals swim", "Who nests?"], "Puffins nest. Seals rest.", history_tokens=6)
     history, facts = word_cues(context, EVEN_IDF)
-    assert context.history_words == ["swim", "</S>", "who", "nests", "?", "</S>"]
+    assert context.conversation.history_words == ["swim", "</S>", "who", "nests", "?", "</S>"]
     assert history[:, 1:].tolist() == [
         *([1, 10, 0, 1], [1, 0, 0, 0]),
         *([0, 0, 1, 0], [0, 10, 0, 0], [0, 0, 0, 0], [0, 0, 0, 0]),
@@ -38,4 +38,4 @@ def test_the_latest_turn_outweighs_earlier_ones_and_matches_by_stem():
 
 def test_a_heading_brings_the_sentence_under_it():
     text = "Open daily.\n\n# Refunds\nBring your receipt.\n\nNo dogs."
-    assert context_of(["refund"], text, 6).fact_texts == ["# Refunds", "Bring your receipt."]
+    assert context_of(["refund"], text, 5).fact_texts == ["Refunds", "Bring your receipt."]

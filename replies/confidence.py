@@ -1,0 +1,68 @@
+"""What the reader believes about one sample: where the answer is, and how likely a quote is to be right."""
+
+from collections.abc import Collection, Sequence
+from typing import Any
+
+import numpy as np
+from scipy.special import expit, logit, logsumexp, softmax
+
+from ..layers.reader_inputs import Assessment, Intent
+from ..retrieval.window_pieces import WindowPieces
+from ..text.words import single_spaced, word_offsets
+from .spans import Span
+
+# A logistic model's weights on `Beliefs.evidence`. These leave the reader's own probability as it is.
+UNCALIBRATED = (1.0, 0.0, 0.0, 0.0)
+_MAX_ANSWER_PIECES = 16
+_EDGE = 1e-4
+
+
+class Beliefs:
+    def __init__(self, assessment: Assessment, row: int, pieces: WindowPieces) -> None:
+        self.pieces, self.units = pieces, pieces.context.units
+        logits, _, intents, self._starts, self._ends = (
+            part[row].double().cpu().numpy() for part in assessment
+        )
+        logits = logits[: len(self.units)]
+        # Each unit's chance of holding the answer, given that one does.
+        self.shares = dict(zip(self.units, softmax(logits).tolist() if self.units else [], strict=True))
+        self.answerable = float(expit(logsumexp(logits))) if self.units else 0.0
+        self.intents = softmax(intents)
+
+    def share(self, quote: Collection[int]) -> float:
+        return sum(self.shares[unit] for unit in quote)
+
+    def evidence(self, quote: Collection[int]) -> np.ndarray:
+        share = self.share(quote)
+        odds = logit(np.clip([share * self.answerable, share, self.answerable], _EDGE, 1 - _EDGE))
+        return np.append(odds, 1)
+
+    def confidence(self, quote: Collection[int], calibration: Sequence[float]) -> float:
+        """How likely the quote is right. For a remark, any related quote is."""
+        if not quote:
+            return 0.0
+        remark = self.intents[Intent.REMARK]
+        return float((1 - remark) * expit(self.evidence(quote) @ calibration) + remark * self.answerable)
+
+    def of_worded(self, spans: Sequence[Span], calibration: Sequence[float]) -> dict[str, Any]:
+        """`confidence` and `answer` for a reply in free wording, as if it quoted the likeliest unit."""
+        if self.intents.argmax() == Intent.SMALL_TALK:
+            return {}
+        best = sorted(self.shares, key=self.shares.__getitem__)[-1:]
+        answer = self.answer(best) if best else None
+        is_said = answer and answer in "".join(span["text"] for span in spans)
+        return {"confidence": self.confidence(best, calibration), "answer": answer if is_said else None}
+
+    def answer(self, quote: Collection[int]) -> str | None:
+        """The few words of the quote's likeliest unit that answer the question."""
+        fact = self.units.index(max(quote, key=self.shares.__getitem__))
+        first, stop = self.pieces.unit_ranges()[fact]
+        if self.intents.argmax() != Intent.QUESTION or first == stop:
+            return None
+        length = np.arange(stop - first)[None] - np.arange(stop - first)[:, None]
+        scores = self._starts[first:stop, None] + self._ends[None, first:stop]
+        best = np.where((length >= 0) & (length < _MAX_ANSWER_PIECES), scores, -np.inf).argmax()
+        start, end = self.pieces.characters(fact, *(first + edge for edge in divmod(best, stop - first)))
+        text = self.pieces.context.fact_texts[fact]
+        words = [word for word in word_offsets(text) if word[0] < end and word[1] > start]
+        return single_spaced(text[words[0][0] : words[-1][1]]) if words else None

@@ -1,0 +1,85 @@
+"""A small transformer that embeds queries, passages and their units."""
+
+import hashlib
+import json
+from collections.abc import Callable, Sequence
+from functools import cached_property
+from pathlib import Path
+
+import safetensors.torch
+import torch
+from torch import Tensor, nn
+from transformers import BertConfig, BertModel
+from transformers.initialization import no_init_weights
+from transformers.utils import cached_file
+
+from ..layers.int8_storage import from_int8, to_int8
+from ..layers.kernels.length_groups import in_length_groups
+from ..text.pieces import WordPieces
+from .outline import Window
+
+CONFIG_NAME = "embedder_config.json"
+WEIGHTS_NAME = "embedder.safetensors"
+PIECES_NAME = "word_pieces.json"
+_MAX_PIECES = 254
+
+
+class Embedder(nn.Module):
+    """Every vector is a mean of the transformer's states, scaled to length 1."""
+
+    def __init__(self, transformer: BertModel, pieces: WordPieces) -> None:
+        super().__init__()
+        self.transformer, self.pieces = transformer, pieces
+        self.eval()
+
+    @classmethod
+    def from_base(cls, name: str) -> "Embedder":
+        """`name` is a sentence-transformers BERT model with mean pooling, on the Hub or in a folder."""
+        transformer = BertModel.from_pretrained(name, add_pooling_layer=False)
+        transformer.config.name_or_path = ""
+        return cls(transformer, WordPieces(str(cached_file(name, "tokenizer.json"))))
+
+    @classmethod
+    def load(cls, fetch: Callable[[str], Path]) -> "Embedder":
+        config = BertConfig(**json.loads(fetch(CONFIG_NAME).read_bytes()))
+        with no_init_weights():
+            transformer = BertModel(config, add_pooling_layer=False)
+        transformer.load_state_dict(from_int8(safetensors.torch.load_file(fetch(WEIGHTS_NAME))), assign=True)
+        return cls(transformer, WordPieces(fetch(PIECES_NAME)))
+
+    def save(self, folder: Path) -> None:
+        self.transformer.config.to_json_file(folder / CONFIG_NAME)
+        # `save_file` would make a file that only its owner can read.
+        (folder / WEIGHTS_NAME).write_bytes(safetensors.torch.save(to_int8(self.transformer.state_dict())))
+        (folder / PIECES_NAME).write_text(self.pieces.to_json(), encoding="utf-8")
+
+    @cached_property
+    def fingerprint(self) -> str:
+        """A digest of the weights. Training makes a new `Embedder`, so it never goes stale."""
+        digest = hashlib.sha256()
+        for weight in self.transformer.state_dict().values():
+            digest.update(weight.cpu().flatten().view(torch.uint8).numpy())
+        return digest.hexdigest()
+
+    def queries(self, texts: Sequence[str]) -> Tensor:
+        """[texts, size]"""
+        return self.passages([Window(text, [], []) for text in texts])[0]
+
+    def passages(self, windows: Sequence[Window]) -> tuple[Tensor, list[Tensor]]:
+        """The windows' vectors [windows, size], and for each window its units' vectors [units, size].
+
+        A unit's vector comes from the same pass as its passage's, so it costs nothing and knows its context.
+        """
+        split = self.pieces.split([window.text for window in windows], _MAX_PIECES)
+        lengths = [len(pieces.ids) + 2 for pieces in split]
+        ids = [piece for pieces in split for piece in (self.pieces.start_id, *pieces.ids, self.pieces.end_id)]
+        states = in_length_groups(self._states, torch.tensor(ids, device=self.transformer.device), lengths)
+        vectors = []
+        for window, pieces, own in zip(windows, split, states.float().split(lengths), strict=True):
+            ranges = [(-1, len(own)), *(pieces.covering(*offsets) for offsets in window.offsets)]
+            sums = torch.stack([own[start + 1 : end + 1].sum(0) for start, end in ranges])
+            vectors.append(nn.functional.normalize(sums))
+        return torch.stack([rows[0] for rows in vectors]), [rows[1:] for rows in vectors]
+
+    def _states(self, ids: Tensor, mask: Tensor) -> Tensor:
+        return self.transformer(input_ids=ids, attention_mask=mask).last_hidden_state

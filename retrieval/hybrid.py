@@ -1,0 +1,138 @@
+"""Retrieval by meaning and by words together, for a model with a reader."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import lru_cache
+from pathlib import Path
+
+import numpy as np
+import torch
+
+from ..text.query import Query
+from ..text.sentences import Passage
+from .context import Collection, Context, Conversation
+from .embedder import Embedder
+from .outline import Outline, Window
+from .passage_index import PassageIndex, VectorStore
+
+# What retrieval knows of each unit, and each one's weight in the unit's score. The model gets them all.
+FEATURE_WEIGHTS = {
+    "passage_similarity": 0.35,  # to the whole query
+    "passage_similarity_to_latest": 0.15,  # to the latest turn alone
+    "unit_similarity": 0.35,
+    "unit_similarity_to_latest": 0.15,
+    "bm25": 0.2,
+    "in_last_part": 0.03,  # the file that the last reply quoted
+    "in_last_section": 0.02,
+    "in_last_reply": 0.0,
+    "after_last_reply": 0.0,
+}
+_WEIGHTS = np.array(list(FEATURE_WEIGHTS.values()), dtype=np.float32)
+_IS_UNIT_SIMILARITY = np.array([name.startswith("unit_") for name in FEATURE_WEIGHTS])
+# Only this many of the best passages have their units scored.
+_SHORTLIST = 40
+_WINDOW_WORDS = 170
+
+
+@dataclass(frozen=True)
+class WindowContext(Context):
+    """Facts that the reader takes as `windows`. Fact i is the outline's unit `units[i]`."""
+
+    outline: Outline
+    windows: list[Window]
+    units: list[int]
+    quoted: list[int]  # the units that the last reply quoted
+    features: np.ndarray | None  # [units, features]
+
+    @classmethod
+    def of(
+        cls,
+        conversation: Conversation,
+        index: PassageIndex,
+        passages: Sequence[int],
+        quoted: list[int],
+        features: Callable[[list[int]], np.ndarray] | None = None,
+    ) -> "WindowContext":
+        outline = index.outline
+        windows = outline.windows(passages, _WINDOW_WORDS)
+        units = sorted({unit for window in windows for unit in window.units})
+        facts = [
+            Passage(entry.part, entry.start, entry.end, []) for entry in map(outline.units.__getitem__, units)
+        ]
+        table = features(units) if features else None
+        return cls(conversation, outline.document, facts, outline, windows, units, quoted, table)
+
+
+class HybridRetriever:
+    name = "hybrid"
+
+    def __init__(self, embedder: Embedder) -> None:
+        self.embedder = embedder
+        self._held: dict[Collection, PassageIndex] = {}
+        self._recent = lru_cache(maxsize=8)(lambda document: PassageIndex(Outline(document)).embed(embedder))
+
+    def hold(
+        self,
+        document: Collection,
+        store: VectorStore | None = None,
+        progress: Callable[[int, int], object] = lambda done, total: None,
+    ) -> None:
+        """Index `document` now. It replaces the last one held, and no other document can evict it."""
+        self._held = {document: PassageIndex(Outline(document)).embed(self.embedder, store, progress)}
+
+    def index(self, document: Collection) -> PassageIndex:
+        return self._held.get(document) or self._recent(document)
+
+    def retrieve(self, conversation: Conversation, document: Collection, max_tokens: int) -> WindowContext:
+        index = self.index(document)
+        scorer = Scorer(self.embedder, index, conversation.query)
+        passages = index.outline.within(scorer.ranked_passages(), max_tokens)
+        return WindowContext.of(conversation, index, passages, scorer.quoted, scorer.features)
+
+    def outline(self, document: Collection) -> Outline:
+        return self.index(document).outline
+
+    def save(self, folder: Path) -> None:
+        self.embedder.save(folder)
+
+
+class Scorer:
+    """One query against one embedded document."""
+
+    @torch.inference_mode()
+    def __init__(self, embedder: Embedder, index: PassageIndex, query: Query) -> None:
+        self.index, self.outline = index, index.outline
+        self.quoted = index.quoted_in(query.last_reply)
+        self.vectors = embedder.queries(list(dict.fromkeys([query.text, query.latest])))[[0, -1]].cpu()
+        self.similarities = (index.passage_vectors @ self.vectors.T).numpy()  # [passages, 2]
+        self.bm25 = index.bm25.scores(query.latest)
+
+    def ranked_passages(self) -> list[int]:
+        """The shortlist, by each passage's best unit."""
+        weights = _WEIGHTS[:2] + _WEIGHTS[_IS_UNIT_SIMILARITY]
+        rough = self.similarities @ weights + FEATURE_WEIGHTS["bm25"] * self.bm25
+        shortlist = np.argsort(-rough, kind="stable")[:_SHORTLIST].tolist()
+        if self.quoted:
+            last = self.outline.passage_of(max(self.quoted))
+            shortlist = list(dict.fromkeys([*shortlist, *range(len(rough))[last : last + 2]]))
+        runs = [self.outline.passages[passage] for passage in shortlist]
+        scores = self.features([unit for run in runs for unit in run]) @ _WEIGHTS
+        best = [part.max() for part in np.split(scores, np.cumsum([len(run) for run in runs]))[:-1]]
+        return [shortlist[rank] for rank in np.argsort(np.negative(best), kind="stable")]
+
+    @torch.inference_mode()
+    def features(self, units: list[int]) -> np.ndarray:
+        """[units, features], in the order of `FEATURE_WEIGHTS`."""
+        passages = [max(0, self.outline.passage_of(unit)) for unit in units]
+        own = (self.index.unit_vectors[units].float() @ self.vectors.T).numpy()
+        flags = np.array([self._nearness(unit) for unit in units]).reshape(-1, 4)
+        table = [self.similarities[passages], own, self.bm25[passages, None], flags]
+        return np.concatenate(table, 1, dtype=np.float32)
+
+    def _nearness(self, unit: int) -> tuple[bool, ...]:
+        if not self.quoted:
+            return (False,) * 4
+        entry, last = self.outline.units[unit], self.outline.units[self.quoted[0]]
+        in_part, is_quoted = entry.part == last.part, unit in self.quoted
+        follows = unit - 1 in self.quoted and not is_quoted
+        return in_part, in_part and entry.heading == last.heading, is_quoted, follows

@@ -1,0 +1,96 @@
+"""What hybrid retrieval computes once for a document: its passages' words and vectors."""
+
+import hashlib
+import json
+from collections.abc import Callable, Sequence
+from functools import cached_property
+from typing import Protocol
+
+import numpy as np
+import torch
+
+from ..text.phrases import phrase_key
+from .bm25 import BM25
+from .embedder import Embedder
+from .outline import Outline, Window
+
+# Passages are embedded this many at a time, which bounds memory and paces the progress bar.
+_BLOCK = 128
+_QUOTED_PASSAGES = 3
+_MIN_QUOTED_WORDS = 3
+
+
+class VectorStore(Protocol):
+    """Keeps vectors between indexes. A key is a digest of the embedder and of the text that it was given."""
+
+    def get(self, key: str) -> np.ndarray | None: ...
+
+    def __setitem__(self, key: str, vectors: np.ndarray) -> None: ...
+
+
+class PassageIndex:
+    def __init__(self, outline: Outline) -> None:
+        self.outline = outline
+        self.passage_vectors = torch.empty(0)  # [passages, size], once embedded
+        self.unit_vectors = torch.empty(0)  # [units, size], and zero for headings
+
+    @cached_property
+    def windows(self) -> list[Window]:
+        """One for each passage."""
+        return [self.outline.window(units) for units in self.outline.passages]
+
+    @cached_property
+    def bm25(self) -> BM25:
+        return BM25([window.text for window in self.windows])
+
+    def embed(
+        self,
+        embedder: Embedder,
+        store: VectorStore | None = None,
+        progress: Callable[[int, int], object] = lambda done, total: None,
+    ) -> "PassageIndex":
+        """Each part is embedded by itself, so its vectors do not depend on what else the document holds."""
+        outline, size = self.outline, embedder.transformer.config.hidden_size
+        self.passage_vectors = torch.zeros(len(outline.passages), size)
+        self.unit_vectors = torch.zeros(len(outline.units), size, dtype=torch.float16)
+        for part in outline.part_passages:
+            for start in part[::_BLOCK]:
+                block = range(start, min(start + _BLOCK, part.stop))
+                units = [unit for passage in block for unit in outline.passages[passage]]
+                key = "" if store is None else self._key(embedder, block)
+                vectors = None if store is None else store.get(key)
+                if vectors is None or vectors.shape != (len(block) + len(units), size):
+                    vectors = self._embedded(embedder, block)
+                    if store is not None:
+                        store[key] = vectors
+                self.passage_vectors[block.start : block.stop] = torch.tensor(vectors[: len(block)])
+                self.unit_vectors[units] = torch.tensor(vectors[len(block) :])
+                progress(block.stop, len(outline.passages))
+        return self
+
+    def quoted_in(self, reply: str) -> list[int]:
+        """The units that an earlier reply quoted, likeliest passage first."""
+        said = phrase_key(reply)
+        if not said.strip():
+            return []
+        best = np.argsort(-self.bm25.scores(reply), kind="stable")[:_QUOTED_PASSAGES]
+        units = (unit for passage in best for unit in self.outline.passages[passage])
+        keys = ((unit, phrase_key(self.outline.text(unit))) for unit in units)
+        return [unit for unit, key in keys if _holds(said, key) or _holds(key, said)]
+
+    @torch.inference_mode()
+    def _embedded(self, embedder: Embedder, block: range) -> np.ndarray:
+        """The passages' vectors, then their own units'. A window also shows its heading and lead-ins."""
+        passages, shown = embedder.passages(self.windows[block.start : block.stop])
+        own = [
+            rows[-len(self.outline.passages[passage]) :] for passage, rows in zip(block, shown, strict=True)
+        ]
+        return torch.cat([passages, *own]).half().cpu().numpy()
+
+    def _key(self, embedder: Embedder, block: Sequence[int]) -> str:
+        texts = [(self.windows[passage].text, self.windows[passage].offsets) for passage in block]
+        return hashlib.sha256(json.dumps([embedder.fingerprint, texts]).encode()).hexdigest()
+
+
+def _holds(text: str, phrase: str) -> bool:
+    return phrase.count(" ") > _MIN_QUOTED_WORDS and phrase in text

@@ -1,0 +1,39 @@
+"""Text to the word pieces of a pretrained transformer, with the way back to characters."""
+
+import re
+from bisect import bisect_left, bisect_right
+from collections.abc import Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+from tokenizers import Tokenizer
+
+# The tokenizer takes only text that UTF-8 can spell.
+_SURROGATE = re.compile(r"[\ud800-\udfff]")
+
+
+class Pieces(NamedTuple):
+    ids: list[int]
+    offsets: list[tuple[int, int]]
+
+    def covering(self, start: int, end: int) -> tuple[int, int]:
+        """The run of pieces that overlap the characters `start:end`; empty if they were cut off."""
+        first = bisect_right(self.offsets, start, key=lambda offset: offset[1])
+        return first, max(first, bisect_left(self.offsets, end, key=lambda offset: offset[0]))
+
+
+class WordPieces:
+    def __init__(self, path: str | Path) -> None:
+        self._tokenizer = Tokenizer.from_file(str(path))
+        self._tokenizer.no_padding()
+        self._tokenizer.no_truncation()
+        self._tokenizer.encode_special_tokens = True  # "[SEP]" in a document is text
+        self.start_id, self.end_id = self._tokenizer.encode("").ids
+
+    def split(self, texts: Sequence[str], max_pieces: int) -> list[Pieces]:
+        clean = [_SURROGATE.sub(" ", text) for text in texts]
+        encodings = self._tokenizer.encode_batch(clean, add_special_tokens=False)
+        return [Pieces(pieces.ids[:max_pieces], pieces.offsets[:max_pieces]) for pieces in encodings]
+
+    def to_json(self) -> str:
+        return self._tokenizer.to_str()

@@ -1,0 +1,41 @@
+"""The end of a reader's run: tune the embedder, then fit the ranker and the confidence to both."""
+
+import copy
+import tempfile
+from pathlib import Path
+
+import torch
+
+from ..data_scripts.preparation.builder import TRAIN, VALIDATION
+from ..data_scripts.preparation.prepared import PreparedData
+from ..data_scripts.preparation.reader_rows import ReaderRows
+from ..modeling_pgchat import PGChatModel
+from ..processing_pgchat import PGChatProcessor
+from ..recipes.recipe import TrainingSettings
+from ..retrieval.hybrid import HybridRetriever
+from .calibration import fit_confidence, fit_ranker
+from .checkpoints import save_best
+from .embedder_tuning import tuned_embedder
+
+
+def finish_reader(
+    folder: Path,
+    processor: PGChatProcessor,
+    data: PreparedData,
+    settings: TrainingSettings,
+    device: torch.device,
+) -> None:
+    """Replace the best model in `folder`. `processor` is the run's first, so doing this twice tunes once."""
+    assert processor.hybrid is not None
+    model, processor = PGChatModel.from_pretrained(folder).to(device), copy.copy(processor)
+    with tempfile.TemporaryDirectory() as scratch:
+        cache = Path(scratch)
+        source = ReaderRows(data.documents(cache))
+        if settings.embedder_epochs:
+            rows = list(data.split(TRAIN, cache))
+            embedder = tuned_embedder(processor.hybrid.embedder, rows, source, settings, device)
+            processor.hybrid = HybridRetriever(embedder)
+        held_out = list(data.split(VALIDATION, cache))
+        fit_ranker(model, processor, held_out, source)
+        fit_confidence(model, processor, held_out, source)
+    save_best(folder, model, processor, settings.saved_dtype)
