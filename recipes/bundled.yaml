@@ -1,86 +1,106 @@
-# The bundled checkpoint, sized to fit in 40 MB. model_card.md gives the commands and credits the data.
+# The bundled checkpoint. model_card.md gives the commands and credits the data.
 mix:
-  held_out_share: 0.03
-  # The most rows of each kind to make from each file.
+  held_out_folders: [anki, carpentries, cfpb, creativecommons, curl, hackerbay, logingov, pretix, sudo]
+  # Held-out questions marked unanswerable that their whole folder does answer. Model-labelled.
+  left_out:
+    anki/leeches.md: ["-311"]
+    anki/media.md: ["-369", "-366"]
+    anki/syncing.md: ["-384"]
+    anki/troubleshooting.md: ["-352"]
+    hackerbay/salary-and-leave.md: ["-812"]
+    logingov/issues-creating-an-account.md: ["-87"]
+    pretix/two-factor-authentication.md: ["-811"]
+  held_out_share: 0.04
   files:
-    squad.train.jsonl.gz:
-      question: 54000
-      follow_up: 24000
-      keywords: 14000
-      unanswerable: 14000
-      more: 2000
-      overview: 2000
-      courtesy: 6000
-    fairytaleqa.train.jsonl.gz: {question: 4000, follow_up: 1000, unanswerable: 500}
-    wizard_of_wikipedia.train.jsonl.gz: {discussion: 8000}
-    wizard_of_internet.train.jsonl.gz: {discussion: 2000, small_talk: 2500}
-    personachat.train.jsonl.gz: {small_talk: 8000, greeted_talk: 5000, parting: 1500}
+    questions/pages.train.jsonl.xz: {question: 10600, overview: 150, small_talk: 500}
+    questions/squad2_translated.train.jsonl.xz: {question: 3600}
+    grounded/squad.train.jsonl.gz: {question: 1400, more: 150, overview: 50}
+    questions/squadshifts.train.jsonl.xz: {question: 1300}
+    questions/natural_questions.train.jsonl.xz: {question: 1000, off_topic: 500}
+    questions/tydiqa.train.jsonl.xz: {question: 300}
+    questions/selqa.train.jsonl.xz: {question: 400}
+    questions/onestopqa.train.jsonl.xz: {question: 250}
+    questions/doc2dial.train.jsonl.xz: {question: 900}
+    questions/doqa.train.jsonl.xz: {question: 1700}
+    questions/quac.train.jsonl.xz: {question: 800}
+    questions/coqa.train.jsonl.xz: {question: 600}
+    questions/cookdial.train.jsonl.xz: {question: 250}
+    questions/dstc9.train.jsonl.xz: {question: 500}
+    questions/dstc9_faq.train.jsonl.xz: {question: 500}
+    questions/productqa.train.jsonl.xz: {question: 600}
+    grounded/wizard_of_wikipedia.train.jsonl.gz: {remark: 700}
   # Model-written.
   phrases:
-    frames: [
-      "{}", "{}?", "Can I {}?", "Can we {}?", "How do I {}?", "How can I {}?", "Do I need {}?", "Should I {}?",
-      "Is there {}?", "Are there {}?", "Is {}?", "Are {}?", "Does it {}?", "Do you {}?", "What about {}?",
-      "And {}?", "Tell me about {}.", "What is {}?", "What does it say about {}?", "What if I {}?",
-      "What happens if {}?", "Where can I {}?", "When can I {}?", "When is {}?", "How much is {}?",
-      "How long does {} take?", "Who do I {}?", "What should I do if {}?", "I want to know about {}.",
-      "I need {}.", "Hi, what is {}?", "Thanks. What about {}?", "Why {}?", "How many {} do I get?"]
-    no_answer: ["I can't find that in the document.", "Sorry, I don't see an answer to that."]
+    small_talk:
+      - reply: Hello! What would you like to know?
+        turns: [
+          "Hi!", "Hello!", "Hey!", "Hey there!", "Hi there.", "Hello there.", "Good morning!", "Good afternoon.",
+          "Good evening.", "Hiya!", "Hello, anyone there?", "Greetings.", "Morning!", "Howdy!", "Hi again.", "Yo.",
+          "How are you?", "Hi, how are you?", "How's it going?", "Hey, what's up?", "Hello, I have a question."]
+      - reply: You're welcome!
+        turns: [
+          "Thanks!", "Thank you.", "Thank you very much!", "Great, thanks.", "Thanks a lot!", "Cheers!", "Thx.",
+          "That helps, thank you.", "Ok, thanks for your help!", "Perfect, thanks.", "Many thanks.", "Ty!",
+          "Much appreciated.", "Brilliant, that's what I needed.", "Awesome, thank you so much!"]
+      - reply: Goodbye!
+        turns: [
+          "Bye!", "Goodbye!", "See you later.", "Bye for now.", "Good night!", "That's all, bye.", "Thanks, bye!",
+          "I have to go now.", "See you!", "Have a nice day.", "That's all for today.", "Take care."]
+      - reply: I answer questions by quoting your documents.
+        turns: [
+          "Who are you?", "What are you?", "What can you do?", "Are you a bot?", "Can you help me?", "Help!",
+          "Am I talking to a human?", "What's your name?", "What can I ask you?", "Are you an AI?"]
+      - reply: Is there anything else you'd like to know?
+        turns: [
+          "Ok.", "Okay.", "I see.", "Got it.", "Cool.", "Great!", "Nice.", "Good to know.", "Alright.", "Hmm.",
+          "Makes sense.", "Fair enough.", "Understood.", "Never mind.", "Sounds good."]
+    openers: [
+      "Hi,", "Hello!", "Hey,", "Hi there.", "Good morning,", "Thanks.", "Thanks, and", "Ok,", "Great, thank you.",
+      "Got it.", "Quick question:", "Sorry,", "Can you help me?", "One more thing,"]
     overview: [
       "What is this about?", "What is this document about?", "What's it about?", "Summarize this.",
-      "Give me a summary.", "What is the text about?", "What is this?", "Tell me about it.", "What happened?",
-      "Can you summarise the document?", "What's the main point?", "What does the page say?"]
+      "Give me a summary.", "What is the text about?", "What is this?", "What does this page cover?",
+      "Can you summarise the document?", "What's the main point?", "What is this file for?", "Give me an overview."]
     more: [
       "Tell me more.", "Go on.", "What else?", "And then?", "Anything else?", "What happened next?", "More?",
-      "Continue.", "Interesting, tell me more.", "What next?", "Can you say more about that?", "Really?"]
-    greeting: [
-      "Hi", "Hi!", "Hello", "Hello!", "Hey", "Hey there!", "Hi there", "Hello there.", "Good morning!",
-      "Good afternoon.", "Good evening", "Hiya", "Hello, anyone there?", "Greetings"]
-    greeting_reply: ["Hello! What would you like to know?", "Hi there! How can I help?"]
-    wellbeing: [
-      "How are you?", "Hi, how are you?", "Hello, how are you today?", "How's it going?", "Hey, what's up?",
-      "How are you doing?", "Good morning, how is your day?"]
-    wellbeing_reply: ["Hello! I'm well, thanks. How are you?", "Hi! Doing fine, thank you. And you?"]
-    thanks: [
-      "Thanks", "Thanks!", "Thank you.", "Thank you very much!", "Great, thanks.", "Thanks a lot", "Cheers",
-      "That helps, thank you.", "Ok, thanks for your help!", "Perfect, thanks"]
-    thanks_reply: ["You're welcome!", "Glad to help."]
-    farewell: [
-      "Bye", "Goodbye!", "See you later.", "Bye for now", "Good night!", "That's all, bye.", "Thanks, bye!",
-      "I have to go now."]
-    farewell_reply: ["Goodbye!", "Bye, have a nice day!"]
-    identity: ["Who are you?", "What are you?", "What can you do?", "Are you a bot?", "Can you help me?", "Help"]
-    identity_reply: ["I'm a small chatbot. Ask me about your document.", "I answer questions about a document."]
-    assent: ["Ok", "Okay.", "I see.", "Got it.", "Cool", "Great!", "Nice.", "Good to know.", "I'm fine, thanks."]
-    assent_reply: ["Is there anything you'd like to ask?", "What shall we talk about?"]
+      "Continue.", "Interesting, tell me more.", "What next?", "Can you say more about that?"]
 data:
-  vocab_size: 2000
-  vocabulary_from: uncopied
-  embedding_table_size: 54000
-  max_history_tokens: 50
-  max_fact_tokens: 200
-  retrieval: latest_turn
-  min_response_tokens: 2
-  max_response_tokens: 44
+  retrieval: hybrid
+  embedder: sentence-transformers/all-MiniLM-L6-v2
+  max_history_tokens: 48
+  max_fact_tokens: 300
+  training_words: 135
 model:
-  match_features: true
+  reader: cross-encoder/ms-marco-MiniLM-L6-v2
+  embedding_size: 64
+  hidden_size: 96
+  attention_size: 64
   span_continuation: true
+  int8_storage: true
 training:
-  batch_size: 64
-  learning_rate: 0.002
-  decay_fraction: 0.5
-  epochs: 3
-  eval_steps: 500
+  batch_size: 16
+  learning_rate: 0.0015
+  pretrained_learning_rate: 0.00009
+  frozen_layers: 1
+  warmup_fraction: 0.05
+  decay_fraction: 0.7
+  max_grad_norm: 3.0
+  epochs: 1
+  eval_steps: 450
   patience: 0
-  saved_dtype: float16
+  free_wording_share: 0.1
+  embedder_epochs: 2
+  embedder_rows: named
 generation:
-  num_beams: 8
-  num_clusters: 2
+  num_beams: 16
+  num_clusters: 4
   candidate_pool: global
-  beam_margin: 4.0
-  no_repeat_ngram_size: 5
-  length_penalty: 0.5
+  no_repeat_ngram_size: 0
   early_stopping: false
-  min_new_tokens: 2
+  min_new_tokens: 1
   max_new_tokens: 48
 choice:
   candidates: faithful
+  quoting: true
+  word_cost: 0.004
+  min_confidence: 0.4

@@ -1,0 +1,34 @@
+"""A recipe's `mix` section."""
+
+from typing import Literal
+
+from pydantic import Field
+
+from ...recipes.recipe import Settings
+
+Kind = Literal["question", "off_topic", "more", "overview", "small_talk", "remark"]
+
+
+class Exchange(Settings):
+    """Turns that all get the same stock reply."""
+
+    reply: str
+    turns: list[str]
+
+
+class Phrases(Settings):
+    small_talk: list[Exchange]
+    openers: list[str]  # said before a question, which stays a question
+    overview: list[str]
+    more: list[str]
+
+
+class MixSettings(Settings):
+    # For each file, the rows of each kind to make. Rows are used again, varied, if there are too few.
+    files: dict[str, dict[Kind, int]]
+    phrases: Phrases
+    # Questions about folders are held out by their folder, and others by their document.
+    held_out_folders: list[str] = Field(default_factory=list)
+    held_out_share: float = 0.03
+    # The ids of rows to leave out, by the page that they ask about.
+    left_out: dict[str, list[str]] = Field(default_factory=dict)

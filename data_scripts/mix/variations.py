@@ -1,0 +1,52 @@
+"""A question as people also ask it: with a typo, after a greeting, twice, on a new topic."""
+
+import random
+import re
+import string
+from collections import defaultdict
+from collections.abc import Sequence
+
+from ..samples.files import Sample
+
+_TYPO_SHARE = 0.1
+_OPENER_SHARE = 0.04
+_REPEAT_SHARE = 0.05
+_NEW_TOPIC_SHARE = 0.1
+_LONG_WORD = re.compile(r"[a-z]{4,}")
+
+
+class Variations:
+    def __init__(self, rows: Sequence[Sample], openers: Sequence[str], rng: random.Random) -> None:
+        self.openers, self.rng = openers, rng
+        self.answered: dict[str, list[Sample]] = defaultdict(list)
+        for row in rows:
+            if row["response"] and len(row["history"]) == 1:
+                self.answered[row["topic"]].append(row)
+
+    def __call__(self, row: Sample) -> Sample:
+        *earlier, question = row["history"]
+        others, draw = self.answered[row["topic"]], self.rng.random()
+        if draw < _REPEAT_SHARE and row["response"]:
+            alike = [other["history"][0] for other in others if other["response"] == row["response"]]
+            earlier += [self.rng.choice(alike or [question]), row["response"]]
+        elif draw < _REPEAT_SHARE + _NEW_TOPIC_SHARE and others and not earlier:
+            other = self.rng.choice(others)
+            earlier = [other["history"][0], other["response"]]
+        if self.rng.random() < _TYPO_SHARE:
+            question = with_typo(question, self.rng)
+        if self.rng.random() < _OPENER_SHARE:
+            question = f"{self.rng.choice(self.openers)} {question}"
+        return row | {"history": [*earlier, question]}
+
+
+def with_typo(text: str, rng: random.Random) -> str:
+    """One letter inside a word is dropped, doubled, swapped with the next or mistyped."""
+    if not (words := list(_LONG_WORD.finditer(text))):
+        return text
+    word = rng.choice(words)
+    at = rng.randrange(word.start() + 1, word.end() - 1)
+    first, second = text[at : at + 2]
+    typed = rng.choice(
+        [second, first * 2 + second, second + first, rng.choice(string.ascii_lowercase) + second]
+    )
+    return text[:at] + typed + text[at + 2 :]
