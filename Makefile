@@ -2,7 +2,7 @@ SUPPORTED := import sys; sys.exit(not (3, 11) <= sys.version_info < (3, 14))
 PYTHON ?= $(shell for name in python3 python3.13 python3.12 python3.11; do $$name -c '$(SUPPORTED)' 2>/dev/null && echo $$name && break; done)
 VENV ?= .venv
 BIN := $(VENV)/bin
-DOCUMENT ?= examples/lighthouse.txt
+DOCUMENT ?= examples
 
 .PHONY: chat serve screenshot test lint install
 
