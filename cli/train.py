@@ -28,6 +28,7 @@ def run(args: argparse.Namespace) -> None:
 
     from ..data_scripts.preparation.checkpoint_facts import RETRIEVAL_SETTINGS, retrieval_settings
     from ..data_scripts.preparation.prepared import PreparedData
+    from ..hub.base_model import record_base_model
     from ..training.loop import Run
 
     data = PreparedData(args.data)
@@ -37,6 +38,8 @@ def run(args: argparse.Namespace) -> None:
         recipe = recipe.replace(data=recipe.data.overridden(prepared))
     training = Run(recipe, data, args.out, args.init_from, args.resume)
     is_main_process = training.accelerator.is_main_process
+    if is_main_process and args.init_from is not None:
+        record_base_model(args.init_from, args.out)
     if is_main_process and prepared != retrieval_settings(training.processor):
         print(
             f"The facts in {args.data} were not retrieved as {args.init_from} retrieves them in chat; "

@@ -41,7 +41,8 @@ def run(code, requirements, home, cwd, **settings):
 
 def _install(requirements, folder):
     """Link to what pip would install, which takes a moment where installing would take minutes."""
-    wanted, seen, links = list(map(Requirement, requirements.read_text().split())), set(), {}
+    listed = map(Requirement, requirements.read_text().split())
+    wanted, seen, links = [line for line in listed if not line.marker or line.marker.evaluate()], set(), {}
     while wanted:
         requirement = wanted.pop()
         library, extras = distribution(requirement.name), {"", *requirement.extras}

@@ -11,7 +11,7 @@ from transformers.utils import PROCESSOR_NAME
 
 from ..data_scripts.preparation.counting import may_be_stored
 from ..files.writing import replace_files
-from ..generation.dull_filter import DullFilter
+from ..generation.dull_filter import DullFilter, import_kenlm
 from ..inference.loading import BUNDLED_MODEL, load_pipeline
 from ..pipeline_pgchat import GroundedChatPipeline
 from ..processing_pgchat import DULL_MODEL_NAME, PGChatProcessor
@@ -36,6 +36,7 @@ def add_filter(
 ) -> dict[str, Any]:
     if folder.resolve() == BUNDLED_MODEL.resolve():
         raise ValueError("the bundled model is never changed; copy its folder and fit the copy")
+    import_kenlm()  # Fail before the decoding, which is slow.
     chat = load_pipeline(folder, device=device)
     if chat.processor.dull_filter and not replace:
         raise FileExistsError(f"{folder} already has a filter; --replace replaces it")

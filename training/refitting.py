@@ -6,13 +6,15 @@ from typing import Any
 from ..data_scripts.preparation.builder import TRAIN
 from ..data_scripts.preparation.prepared import PreparedData
 from ..data_scripts.samples.files import read_samples
-from ..generation.dull_filter import DullFilter
+from ..generation.dull_filter import DullFilter, import_kenlm
 from ..recipes.recipe import Recipe
 from .filter_fitting import add_filter
 
 
 def with_filter_decided(recipe: Recipe, inherited: DullFilter | None) -> Recipe:
     """An inherited filter is refitted. It keeps its rule and weight, unless the recipe sets them."""
+    if recipe.training.fit_filter == "always":
+        import_kenlm()  # Fail before the run, not at its end.
     if recipe.training.fit_filter == "never" or inherited is None:
         return recipe
     return recipe.replace(

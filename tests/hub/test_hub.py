@@ -20,7 +20,6 @@ from transformers.dynamic_module_utils import check_imports, check_python_requir
 
 from pgchat import cluster_beam_search, load_pipeline
 from pgchat.cli.main import main
-from pgchat.hub.base_model import record_base_model
 from pgchat.hub.card import CardOptions, model_card
 from pgchat.hub.requirements import KENLM_REQUIREMENTS, SEARCH_REQUIREMENTS, model_requirements
 from pgchat.recipes.recipe import Recipe
@@ -131,9 +130,6 @@ assert {type(part).__module__.split(".")[0] for part in (chat, chat.model, chat.
 found["load_pipeline"] = chat(samples)
 assert main(["export", "from the hub", "--model", "owner/model"]) == 0
 assert main("train --init-from owner/base --data data --out first --max-steps 1".split()) == 0
-from pathlib import Path
-from pgchat.hub.base_model import record_base_model
-record_base_model("owner/base", Path("first"))
 print(json.dumps(found))
 """
 
@@ -187,11 +183,7 @@ def found(desk, hub):
     assert pgchat("push", "owner/search", "--custom-generate", "--public") == 0
     assert pgchat("push", "owner/base", "--model", base_with_a_card(desk, desk / "base")) == 0
     settings = {"HF_ENDPOINT": hub.url, "HF_TOKEN": TOKEN, "HF_HUB_DISABLE_XET": "1"}
-    listed = map(Requirement, (desk / "exported" / "requirements.txt").read_text().split())
-    requirements = desk / "for this python.txt"
-    requirements.write_text(
-        " ".join(line.name for line in listed if not line.marker or line.marker.evaluate())
-    )
+    requirements = desk / "exported" / "requirements.txt"
     return stranger.run(COMMON + OFFLINE + THEN_ONLINE, requirements, desk / "caches", desk, **settings)
 
 
@@ -328,7 +320,6 @@ def base_with_a_card(desk, folder):
 
 def fine_tune(desk, base, out):
     assert pgchat("train", "--init-from", base, "--data", desk / "data", "--out", out, "--max-steps", 1) == 0
-    record_base_model(str(base), out)
     return out
 
 
