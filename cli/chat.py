@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from ..retrieval.documents.reading import STANDARD_INPUT
-from .documents import add_document_option, documents_from
+from .documents import add_document_option, documents_from, index_documents
 from .options import add_model_options, pipeline_from
 
 _STYLES = {"generated": "", "history": "cyan", "document": "green"}
@@ -33,6 +33,7 @@ def run(args: argparse.Namespace) -> None:
         raise ValueError("--document - takes standard input, so give the turn with --say")
     documents = documents_from(args)
     chat = pipeline_from(args)
+    index_documents(chat, documents)
     interactive = args.say is None and sys.stdin.isatty()
     # Standard output holds replies only, so that a script can read it.
     console, notes = Console(soft_wrap=True), Console(stderr=True, highlight=False, soft_wrap=True)

@@ -1,6 +1,7 @@
 """The `--document` flag, which takes files and folders alike in every command."""
 
 import argparse
+from typing import Any
 
 
 def add_document_option(parser: argparse.ArgumentParser, purpose: str) -> None:
@@ -23,3 +24,10 @@ def documents_from(args: argparse.Namespace) -> dict[str, str]:
     documents = read_documents(args.document)
     check_length(sum(map(len, documents.values())), "--document")
     return documents
+
+
+def index_documents(chat: Any, documents: dict[str, str]) -> None:
+    """Embed them now, with a progress bar, or take their vectors from the user's cache."""
+    from ..inference.vector_cache import hold_documents
+
+    hold_documents(chat, documents)

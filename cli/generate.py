@@ -5,7 +5,7 @@ from pathlib import Path
 
 from ..files.writing import refuse_to_overwrite
 from ..retrieval.documents.reading import STANDARD_INPUT
-from .documents import add_document_option, documents_from
+from .documents import add_document_option, documents_from, index_documents
 from .options import (
     SAMPLES_HELP,
     add_column_options,
@@ -46,6 +46,7 @@ def run(args: argparse.Namespace) -> None:
     if processes.num_processes > 1 or processes.device.type == "cpu":
         args.device = args.device or processes.device
     chat = pipeline_from(args)
+    index_documents(chat, documents)
     options = {"batch_size": args.batch_size, "seed": args.seed, "score_response": args.perplexity}
     write_replies(
         chat, args.samples, args.out, args.submission, columns_from(args), document=documents, **options

@@ -6,19 +6,18 @@ Each is written from the loaded model, so nothing else in a run's folder can end
 import json
 import shutil
 import sys
-from importlib.metadata import version
 from pathlib import Path
 
 from huggingface_hub import ModelCard, ModelCardData, SpaceCard, SpaceCardData
 from transformers.utils import CONFIG_NAME
 
 from ..flattening_pgchat import flatten, write_sources
-from ..inference.loading import load_pipeline
+from ..inference.loading import BUNDLED_MODEL, load_pipeline
 from ..pipeline_pgchat import TASK, GroundedChatPipeline
 from ..processing_pgchat import DULL_MODEL_NAME
 from ..serving import handler
 from .base_model import CARD_NAME
-from .card import EXAMPLE_DOCUMENT, HUB_TASK, TEMPLATES, CardOptions, model_card
+from .card import HUB_TASK, TEMPLATES, CardOptions, model_card
 from .requirements import SEARCH_REQUIREMENTS, model_requirements, write_requirements
 
 
@@ -28,6 +27,7 @@ def write_model(
     """`chat` was loaded from `source`, and the card's example will load it from `repo`."""
     chat.save_pretrained(folder)
     shutil.copyfile(handler.__file__, folder / "handler.py")
+    write_sources(flatten("serving.reply_requests"), folder)
     _register_hub_task(folder)
     # Loaded back, so that the requirements and the card describe what was saved.
     saved = load_pipeline(folder, device=chat.device)
@@ -44,13 +44,14 @@ def write_space(
     write_sources(flatten("serving.server") | flatten("inference.loading"), model)
     write_requirements(folder, model_requirements(model, (model / DULL_MODEL_NAME).exists()))
     shutil.copyfile(TEMPLATES / "space_app.txt", folder / "app.py")
-    shutil.copyfile(EXAMPLE_DOCUMENT, folder / "example.txt")
+    shutil.copytree(Path(handler.__file__).with_name("page"), model / "page")
+    shutil.copytree(BUNDLED_MODEL.with_name("examples"), folder / "documents")
+    dockerfile = (TEMPLATES / "space_dockerfile.txt").read_text(encoding="utf-8")
+    (folder / "Dockerfile").write_text(dockerfile.format(*sys.version_info), encoding="utf-8")
     data = SpaceCardData(
         title=Path(repo).name,
-        sdk="gradio",
-        sdk_version=version("gradio"),
-        python_version="{}.{}".format(*sys.version_info),
-        app_file="app.py",
+        sdk="docker",
+        app_port=7860,
         license=ModelCard.load(model / CARD_NAME).data.get("license"),
     )
     SpaceCard.from_template(data, str(TEMPLATES / "space.md")).save(folder / CARD_NAME)

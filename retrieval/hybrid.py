@@ -1,9 +1,12 @@
 """Retrieval by meaning and by words together, for a model with a reader."""
 
+import operator
+import threading
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from functools import lru_cache
 from pathlib import Path
+from typing import Any
+from weakref import WeakValueDictionary
 
 import numpy as np
 import torch
@@ -13,7 +16,7 @@ from ..text.sentences import Passage
 from .context import Collection, Context, Conversation
 from .embedder import Embedder
 from .outline import Outline, Window
-from .passage_index import PassageIndex, VectorStore
+from .passage_index import PassageIndex, Runner, VectorStore
 
 # What retrieval knows of each unit, and each one's weight in the unit's score. The model gets them all.
 FEATURE_WEIGHTS = {
@@ -32,6 +35,9 @@ _IS_UNIT_SIMILARITY = np.array([name.startswith("unit_") for name in FEATURE_WEI
 # Only this many of the best passages have their units scored.
 _SHORTLIST = 40
 _WINDOW_WORDS = 170
+# The indexes of the latest documents are kept, up to both of these limits.
+_MAX_RECENT = 32
+_MAX_RECENT_CHARACTERS = 40_000_000
 
 
 @dataclass(frozen=True)
@@ -64,24 +70,58 @@ class WindowContext(Context):
 
 
 class HybridRetriever:
+    """Several threads may index documents at once."""
+
     name = "hybrid"
 
     def __init__(self, embedder: Embedder) -> None:
         self.embedder = embedder
-        self._held: dict[Collection, PassageIndex] = {}
-        self._recent = lru_cache(maxsize=8)(lambda document: PassageIndex(Outline(document)).embed(embedder))
+        self._lock = threading.Lock()
+        # An index can be found for as long as it is held, recent, or in a caller's hands.
+        self._indexes: WeakValueDictionary[Collection, PassageIndex] = WeakValueDictionary()
+        self._held: PassageIndex | None = None
+        self._recent: list[PassageIndex] = []
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """A copy starts with no indexes, and a lock of its own."""
+        return type(self), (self.embedder,)
 
     def hold(
         self,
         document: Collection,
         store: VectorStore | None = None,
         progress: Callable[[int, int], object] = lambda done, total: None,
-    ) -> None:
+        run_model: Runner = operator.call,
+    ) -> PassageIndex:
         """Index `document` now. It replaces the last one held, and no other document can evict it."""
-        self._held = {document: PassageIndex(Outline(document)).embed(self.embedder, store, progress)}
+        earlier = [self._held] if self._held else []
+        index = _split(document).embed(self.embedder, store, progress, earlier, run_model)
+        with self._lock:
+            self._held = self._indexes[document] = index
+        return index
 
-    def index(self, document: Collection) -> PassageIndex:
-        return self._held.get(document) or self._recent(document)
+    def index(
+        self, document: Collection, run_text: Runner = operator.call, run_model: Runner = operator.call
+    ) -> PassageIndex:
+        """Only the parts that no index in memory has are embedded. The runners split and embed them."""
+        with self._lock:
+            index = self._indexes.get(document)
+            earlier = [] if index else list(self._indexes.values())
+        if index is None:
+            index = run_text(lambda: _split(document)).embed(self.embedder, earlier=earlier, run=run_model)
+        with self._lock:
+            index = self._indexes.setdefault(document, index)
+            if index is not self._held:
+                self._keep_recent(index)
+        return index
+
+    def _keep_recent(self, index: PassageIndex) -> None:
+        recent = [*(other for other in self._recent if other is not index), index][-_MAX_RECENT:]
+        while sum(len(text) for each in recent for text in each.outline.document.parts) > (
+            _MAX_RECENT_CHARACTERS
+        ):
+            del recent[0]
+        self._recent = recent
 
     def retrieve(self, conversation: Conversation, document: Collection, max_tokens: int) -> WindowContext:
         index = self.index(document)
@@ -94,6 +134,13 @@ class HybridRetriever:
 
     def save(self, folder: Path) -> None:
         self.embedder.save(folder)
+
+
+def _split(document: Collection) -> PassageIndex:
+    """With its words counted already, so that the first question does not wait for that."""
+    index = PassageIndex(Outline(document))
+    index.bm25  # noqa: B018
+    return index
 
 
 class Scorer:

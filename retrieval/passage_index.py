@@ -2,9 +2,10 @@
 
 import hashlib
 import json
-from collections.abc import Callable, Sequence
-from functools import cached_property
-from typing import Protocol
+import operator
+from collections.abc import Callable, Iterable, Sequence
+from functools import cached_property, partial
+from typing import Any, Protocol
 
 import numpy as np
 import torch
@@ -14,10 +15,13 @@ from .bm25 import BM25
 from .embedder import Embedder
 from .outline import Outline, Window
 
-# Passages are embedded this many at a time, which bounds memory and paces the progress bar.
-_BLOCK = 128
+# Passages are embedded this many at a time, which bounds memory and how long a server's other work waits.
+_BLOCK = 32
 _QUOTED_PASSAGES = 3
 _MIN_QUOTED_WORDS = 3
+
+# Calls a function and returns its result. A server's picks the thread, or raises to cancel the work.
+Runner = Callable[[Callable[[], Any]], Any]
 
 
 class VectorStore(Protocol):
@@ -48,19 +52,29 @@ class PassageIndex:
         embedder: Embedder,
         store: VectorStore | None = None,
         progress: Callable[[int, int], object] = lambda done, total: None,
+        earlier: Iterable["PassageIndex"] = (),
+        run: Runner = operator.call,
     ) -> "PassageIndex":
-        """Each part is embedded by itself, so its vectors do not depend on what else the document holds."""
+        """Each part is embedded by itself, so its vectors do not depend on what else the document holds.
+
+        A part that one of the `earlier` indexes has is therefore copied from it. `run` embeds each block.
+        """
         outline, size = self.outline, embedder.transformer.config.hidden_size
         self.passage_vectors = torch.zeros(len(outline.passages), size)
         self.unit_vectors = torch.zeros(len(outline.units), size, dtype=torch.float16)
-        for part in outline.part_passages:
+        known = {named: (index, part) for index in earlier for named, part in index._parts()}
+        for named, part in self._parts():
+            if named in known:
+                self._copy(part, *known[named])
+                progress(part.stop, len(outline.passages))
+                continue
             for start in part[::_BLOCK]:
                 block = range(start, min(start + _BLOCK, part.stop))
                 units = [unit for passage in block for unit in outline.passages[passage]]
                 key = "" if store is None else self._key(embedder, block)
                 vectors = None if store is None else store.get(key)
                 if vectors is None or vectors.shape != (len(block) + len(units), size):
-                    vectors = self._embedded(embedder, block)
+                    vectors = run(partial(self._embedded, embedder, block))
                     if store is not None:
                         store[key] = vectors
                 self.passage_vectors[block.start : block.stop] = torch.tensor(vectors[: len(block)])
@@ -77,6 +91,18 @@ class PassageIndex:
         units = (unit for passage in best for unit in self.outline.passages[passage])
         keys = ((unit, phrase_key(self.outline.text(unit))) for unit in units)
         return [unit for unit, key in keys if _holds(said, key) or _holds(key, said)]
+
+    def _parts(self) -> list[tuple[tuple[str | None, str], range]]:
+        """The name and text of each part that has passages, and those passages."""
+        document, parts = self.outline.document, enumerate(self.outline.part_passages)
+        return [((document.name(part), document.parts[part]), run) for part, run in parts if run]
+
+    def _copy(self, part: range, other: "PassageIndex", its_part: range) -> None:
+        self.passage_vectors[part.start : part.stop] = other.passage_vectors[its_part.start : its_part.stop]
+        self.unit_vectors[self._units(part)] = other.unit_vectors[other._units(its_part)]
+
+    def _units(self, part: range) -> slice:
+        return slice(self.outline.passages[part[0]].start, self.outline.passages[part[-1]].stop)
 
     @torch.inference_mode()
     def _embedded(self, embedder: Embedder, block: range) -> np.ndarray:

@@ -1,7 +1,7 @@
-"""What a search had to choose from, grouped as its clusters."""
+"""What plain beam search and cluster beam search each had to choose from."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import torch
@@ -9,33 +9,40 @@ import torch
 from ..generation.kmeans import Points, kmeans
 from ..text.detokenizing import detokenize
 from ..text.words import END_MARK
-from .handler import Handler
+from .desk import HelpDesk
+from .workers import Job
 
 
-@dataclass(frozen=True)
-class Option:
-    """A finished hypothesis. It is `filtered` if it outranks the `chosen` one, and was passed over."""
+def compare_searches(
+    desk: HelpDesk, job: Job, sample: Mapping[str, Any], beams: int, clusters: int
+) -> dict[str, Any]:
+    """Each search's `reply` and `candidates`. A candidate is `unique` if the other search did not find it."""
+    plain, clustered = (_search(desk, job, sample, beams, count) for count in (1, clusters))
+    for search, other in ((plain, clustered), (clustered, plain)):
+        found = {candidate["text"] for candidate in other["candidates"]}
+        for candidate in search["candidates"]:
+            candidate["unique"] = candidate["text"] not in found
+    return {"plain": plain, "clustered": clustered}
 
-    text: str
-    log_prob: float
-    chosen: bool
-    filtered: bool
 
-
-def search_by_cluster(
-    handler: Handler, sample: Mapping[str, Any], beams: int, clusters: int
-) -> tuple[dict[str, Any], list[list[Option]]]:
-    """The result, and its candidates by cluster. Clusters and their members come best first."""
+def _search(desk: HelpDesk, job: Job, sample: Mapping[str, Any], beams: int, clusters: int) -> dict[str, Any]:
+    """The likeliest candidate comes first, and clusters are numbered from 1 in that order."""
     search = {"num_beams": beams, "num_clusters": clusters, "num_return_sequences": beams, "do_sample": False}
-    result = handler({"inputs": sample, "parameters": search | {"with_candidates": True}})
-    candidates = result["candidates"]
-    choice = next((rank for rank, candidate in enumerate(candidates) if candidate["chosen"]), -1)
-    labels = _cluster(handler.chat, [candidate["words"] for candidate in candidates], clusters)
-    groups: dict[int, list[Option]] = {}
-    for rank, (candidate, label) in enumerate(zip(candidates, labels, strict=True)):
-        option = Option(detokenize(candidate["words"]), candidate["log_prob"], rank == choice, rank < choice)
-        groups.setdefault(label, []).append(option)
-    return result, list(groups.values())
+    result = desk.reply(job, sample, is_recorded=False, with_candidates=True, **search)
+    ranked = sorted(result["candidates"], key=lambda candidate: -candidate["log_prob"])
+    words = [candidate["words"] for candidate in ranked]
+    labels = job.run_model(partial(_cluster, desk.chat, words, clusters)) if ranked else []
+    order = list(dict.fromkeys(labels))
+    candidates = [
+        {
+            "text": candidate.get("reply") or detokenize(candidate["words"]),
+            "log_prob": candidate["log_prob"],
+            "chosen": candidate["chosen"],
+            "cluster": order.index(label) + 1,
+        }
+        for candidate, label in zip(ranked, labels, strict=True)
+    ]
+    return {"reply": result["reply"], "candidates": candidates}
 
 
 @torch.no_grad()

@@ -32,6 +32,7 @@ def test_chat_names_each_source_under_a_reply_of_several_lines(folder, monkeypat
     monkeypatch.setattr(
         "pgchat.cli.chat.pipeline_from", lambda args: lambda sample: result | {"sources": [source] * 2}
     )
+    monkeypatch.setattr("pgchat.cli.chat.index_documents", lambda chat, documents: None)
     assert main(["chat", "--document", str(folder), "--say", "What do I bring?"]) == 0
     assert tuple(capsys.readouterr()) == (f"{reply}\n", "Source: [bold]a.pdf, Hut > :tent: Kit, page 2\n")
 

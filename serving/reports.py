@@ -1,0 +1,37 @@
+"""What the server says about its work, without the text of any document or question."""
+
+import logging
+import threading
+import traceback
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from ..retrieval.documents.reading import logger as reading_logger
+
+logger = logging.getLogger(__name__)
+_caught = threading.local()
+
+
+def log_failure(error: BaseException) -> None:
+    """Where it happened, but not its message, which may quote someone's text."""
+    frames = "".join(traceback.format_tb(error.__traceback__))
+    logger.error("Unexpected %s:\n%s", type(error).__name__, frames)
+
+
+@contextmanager
+def caught_reports() -> Iterator[list[str]]:
+    """What the document readers report on this thread goes into the list, and not into the log."""
+    _caught.messages = []
+    try:
+        yield _caught.messages
+    finally:
+        _caught.messages = None
+
+
+def _is_for_the_log(record: logging.LogRecord) -> bool:
+    if (messages := getattr(_caught, "messages", None)) is not None:
+        messages.append(record.getMessage())
+    return messages is None
+
+
+reading_logger.addFilter(_is_for_the_log)
