@@ -7,7 +7,7 @@ from pathlib import Path
 from playwright.sync_api import Page, expect, sync_playwright
 from served import served
 
-QUESTIONS = ["Who built the lighthouse?", "How much are tickets?", "Where do the puffins nest?"]
+QUESTIONS = ["Who built the lighthouse?", "Can I bring my dog?", "How much is a child's ticket?"]
 PICTURE = Path(__file__).parents[1] / "docs" / "demo.png"
 
 
@@ -15,19 +15,19 @@ def take_screenshots(page: Page, args: argparse.Namespace) -> None:
     for number, question in enumerate(args.say or QUESTIONS, start=1):
         page.get_by_label("Your message").fill(question)
         page.get_by_role("button", name="Send").click()
-        expect(page.locator("#said .said")).to_have_count(number)
-        print(f"{question}\n  {page.locator('#said .said').last.text_content()}")
+        expect(page.locator(".reply")).to_have_count(number)
+        print(f"{question}\n  {page.locator('.reply .text').last.inner_text()}")
     save(page, args.out)
     if args.comparison:
-        page.get_by_role("tab", name="Compare searches").click()
-        expect(page.locator("#clustered .chosen")).to_be_visible()
+        page.get_by_role("button", name="Compare searches").click()
+        expect(page.locator(".search")).to_have_count(2)
         save(page, args.comparison)
 
 
 def save(page: Page, path: Path) -> None:
     page.mouse.move(0, 0)
-    page.wait_for_timeout(1000)  # Gradio fades new content in.
-    page.screenshot(path=path, full_page=True)
+    page.wait_for_timeout(1000)  # The source is fetched after the reply.
+    page.screenshot(path=path)
 
 
 def main() -> None:

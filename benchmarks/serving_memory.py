@@ -28,10 +28,7 @@ def ask(address: str, number: int, sample: Sample) -> None:
     history = history_turns(sample["history"]) or ["Hello"]
     request: dict[str, Any]
     if number % 2:
-        path, request = (
-            "/gradio_api/run/say",
-            {"data": [document, [], history[-1]], "session_hash": f"{number // 2 % VISITORS}"},
-        )
+        path, request = "/page/ask", {"history": history, "uploads": {"upload.txt": document}}
     else:
         path, request = "/reply", {"inputs": {"history": history, "document": document}}
     with closing(HTTPConnection(urlsplit(address).netloc)) as connection:
