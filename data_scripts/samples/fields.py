@@ -16,6 +16,9 @@ Sample = dict[str, Any]
 
 _LISTS = ("history", "document", "references")
 _TEXTS = (*_LISTS, "response", "reply")
+# How a sheet of questions heads its columns. Without a `history`, they are read as that and `response`.
+_SHEET_COLUMNS = {"question": "answer", "questions": "answers", "q": "a"}
+_QUESTION = "history, as one turn"
 _LIST_OPENING = re.compile(r"""\[\s*(?:["'\]]|\{\s*["'])""")
 _STRING = r"""'(?:[^'\\]++|\\.)*+'|"(?:[^"\\]++|\\.)*+\""""
 # As NumPy prints them, with no commas. Python would read that as one string.
@@ -27,20 +30,23 @@ class Fields:
 
     def __init__(self, required: Sequence[str], columns: Mapping[str, str]) -> None:
         self.required, self.columns = required, columns
-        own = {_plain(field): field for field in (*FIELDS, "reply", *required) if field not in columns}
-        self._field_of = own | {_plain(column): field for field, column in columns.items()}
+        own = {plain_name(field): field for field in (*FIELDS, "reply", *required) if field not in columns}
+        self._field_of = own | {plain_name(column): field for field, column in columns.items()}
         self._renamed = lru_cache(maxsize=64)(self._rename)
 
     def is_field(self, name: str) -> bool:
-        return _plain(name) in self._field_of
+        return plain_name(name) in (*self._field_of, *_SHEET_COLUMNS, *_SHEET_COLUMNS.values())
 
     def sample(self, row: Any, from_table: bool) -> Sample:
         if not isinstance(row, dict):
             raise ValueError(f"a sample must be an object with fields, not {type(row).__name__}")
-        sample = {
-            name: _value(name, value, from_table)
-            for name, value in zip(self._renamed(tuple(row)), row.values(), strict=True)
-        }
+        sample = {}
+        for name, value in zip(self._renamed(tuple(row)), row.values(), strict=True):
+            if name == _QUESTION:  # one turn, however many lines its cell has
+                question = _value("response", value, from_table)
+                sample["history"] = [question] if question else None
+            else:
+                sample[name] = _value(name, value, from_table)
         for field in self.required:
             if sample.get(field) is None:
                 raise ValueError(f"no `{field}`; its value is empty")
@@ -53,11 +59,13 @@ class Fields:
     def _rename(self, names: tuple[str, ...]) -> list[str]:
         """If another column is read as NAME, the file's own column NAME is kept as `original_NAME`."""
         renamed = [
-            self._field_of.get(_plain(name), f"original_{name}" if name in self.columns else name)
+            self._field_of.get(plain_name(name), f"original_{name}" if name in self.columns else name)
             for name in names
         ]
+        if "history" not in self.columns:
+            renamed = _as_sheet_of_questions(renamed)
         for field in dict.fromkeys([*self.columns, *self.required]):
-            if field not in renamed:
+            if field not in renamed and not (field == "history" and _QUESTION in renamed):
                 hint = f"; --{field}-column names another" if field in FIELDS else ""
                 found = ", ".join(map(repr, names))
                 raise ValueError(f"no `{self.columns.get(field, field)}`; the row has {found:.300}{hint}")
@@ -72,7 +80,16 @@ class Fields:
         return renamed
 
 
-def _plain(name: str) -> str:
+def _as_sheet_of_questions(names: list[str]) -> list[str]:
+    plain = list(map(plain_name, names))
+    question = next((name for name in _SHEET_COLUMNS if name in plain), None)
+    if question is None or "history" in names or "speaker" in plain:
+        return names
+    fields = {question: _QUESTION} | ({} if "response" in names else {_SHEET_COLUMNS[question]: "response"})
+    return [fields.get(key, name) for key, name in zip(plain, names, strict=True)]
+
+
+def plain_name(name: str) -> str:
     return "_".join(re.split(r"[\s_-]+", name.strip().casefold()))
 
 
@@ -87,7 +104,7 @@ def _value(field: str, value: Any, from_table: bool) -> Any:
     if not isinstance(value, str):
         return value
     # Other formats have lists of their own, so text in them is only ever text.
-    if from_table and field in _LISTS and (items := _list_in(value)) is not None:
+    if from_table and field in _LISTS and (items := list_in(value)) is not None:
         return items
     if from_table and field in ("history", "references"):
         if value.startswith(('["', "['", '[{"', "[{'")):
@@ -116,7 +133,7 @@ def _text(value: Any) -> Any:
     return str(value).removesuffix(".0")
 
 
-def _list_in(cell: str) -> list[Any] | None:
+def list_in(cell: str) -> list[Any] | None:
     """The list that a cell spells in JSON, or as pandas and `datasets` write one."""
     if not _LIST_OPENING.match(cell):
         return None

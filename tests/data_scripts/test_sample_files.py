@@ -165,7 +165,7 @@ REFUSED = [
     ("a.csv", b'history\n"[""a"", ""b"', "row 2: `history` opens a list"),
     ("a.csv", b'history\n"[""a"", b""]"', "row 2: `history` opens a list but is not valid JSON"),
     ("a.tsv", b'history\tdocument\n"Who?\ta\nHow long?\t6"\n', "fewer cells"),
-    ("a.csv", b"question;topic\nWho?;history", "no `history`; the row has 'question', 'topic'"),
+    ("a.csv", b"prompt;topic\nWho?;history", "no `history`; the row has 'prompt', 'topic'"),
     ("a.csv", b"history,documnet\na,b", "--document-column 'documnet'"),
     ("a.csv", b"history,context\na,b", "--document-column 'context'"),
     ("a.csv", b"history,History\na,b", "two columns are `history`"),
@@ -205,3 +205,14 @@ def test_named_documents_and_chat_messages_are_read_from_json_and_parquet(tmp_pa
 def test_json_text_that_looks_like_a_list_is_text(tmp_path, text):
     row = {"history": text, "document": text, "references": text}
     assert read(tmp_path, "a.jsonl", json.dumps(row).encode()) == [row]
+
+
+def test_a_sheet_of_questions_needs_no_column_options(tmp_path):
+    rows = [["Our FAQ"], ["Topic", "Question", "Answer"], ["Fees", "Hi.\nHow much?", 35], ["", "Pool?", ""]]
+    for name, content in (("a.csv", table(rows)), ("a.xlsx", workbook([["Read me"]], rows))):
+        assert read(tmp_path, name, content) == [
+            {"Topic": "Fees", "history": ["Hi.\nHow much?"], "response": "35"},
+            {"Topic": "", "history": ["Pool?"], "response": None},
+        ]
+    own = {"history": ["Hi"], "question": "kept", "answer": "kept"}
+    assert read(tmp_path, "a.json", json.dumps([own]).encode()) == [own]
