@@ -7,6 +7,7 @@ from ..data_scripts.samples.dataset_rows import is_dataset
 from ..data_scripts.samples.files import SUFFIXES, Sample, read_samples, suffix_of
 from ..data_scripts.samples.text_lines import numbered_lines
 from ..files.reading import located
+from .report import are_questions
 from .scoring import check_rows
 
 # The second reference is the organisers' "human" system, so their scorer takes the next in its place.
@@ -57,7 +58,8 @@ def read_replies(
             rows = _with_references(rows, references, list(references) if keys is None else keys)
         elif keys is not None:
             rows = [row for group in _grouped(rows, keys).values() for row in group]
-        check_rows(rows)
+        if not are_questions(rows):
+            check_rows(rows)
     return rows
 
 

@@ -28,9 +28,16 @@ def render_table(systems: Mapping[str, Mapping[str, Any]]) -> str:
     rows = [["System", *(COLUMNS[name][0] for name in shown)]]
     for system, scores in systems.items():
         cells = [format(scores[name], COLUMNS[name][1]) if name in scores else "" for name in shown]
-        rows.append([system.replace("|", "\\|"), *cells])
+        rows.append([system, *cells])
         if intervals := scores.get("intervals"):
             rows.append(["  95% interval", *(_interval_cell(name, intervals) for name in shown)])
+    return markdown_table(rows)
+
+
+def markdown_table(rows: list[list[str]]) -> str:
+    """The first row is the header, and the first column holds labels, which may come from a user's file."""
+    labels = ("".join(letter if letter.isprintable() else " " for letter in row[0]) for row in rows)
+    rows = [[label.replace("|", "\\|"), *row[1:]] for label, row in zip(labels, rows, strict=True)]
     first, *widths = (max(map(len, column)) for column in zip(*rows, strict=True))
     rows.insert(1, ["-" * first, *("-" * (width - 1) + ":" for width in widths)])
     return "\n".join(
