@@ -13,9 +13,10 @@ import yaml
 from huggingface_hub import EvalResult, ModelCard, ModelCardData
 
 from ..data_scripts.samples.files import read_samples
+from ..evaluation.answers import MEAN
 from ..inference.loading import BUNDLED_MODEL
 from ..pipeline_pgchat import GroundedChatPipeline
-from ..recipes.recipe import RECIPE_NAME, Recipe
+from ..recipes.recipe import RECIPE_NAME, ChoiceSettings, Recipe
 from ..text.samples import document_of, document_parts
 from ..text.turns import history_turns
 from ..training.checkpoints import STATE_NAME, read_progress
@@ -59,7 +60,7 @@ def model_card(
     data.model_name, data.library_name, data.pipeline_tag = Path(repo).name, "transformers", HUB_TASK
     data.license = options.license or data.license
     data["widget"] = [_widget_example(result) for result in chat(_examples(options.examples))]
-    if results := _results(Path(source), options):
+    if results := _results(Path(source), options, has_reader=bool(chat.processor.hybrid)):
         replaced = {result.dataset_split for result in results}
         data.eval_results = [old for old in data.eval_results or [] if old.dataset_split not in replaced]
         data.eval_results += results
@@ -72,13 +73,19 @@ def model_card(
             model_name=data.model_name,
             results=data.eval_results,
             repo=repo,
-            parameters=chat.model.num_parameters(),
+            parameters=_count_parameters(chat),
+            processor=chat.processor,
             sample=_USAGE_SAMPLE,
-            reply=chat(_USAGE_SAMPLE)["reply"],
+            reply=" ".join(chat(_USAGE_SAMPLE)["reply"].split()),
             settings=yaml.safe_dump(_settings(chat, Path(source)), sort_keys=False),
         )
     credit_base_model(card, Path(source))
     return card
+
+
+def _count_parameters(chat: GroundedChatPipeline) -> int:
+    hybrid = chat.processor.hybrid
+    return chat.model.num_parameters() + (hybrid.embedder.transformer.num_parameters() if hybrid else 0)
 
 
 def _examples(file: Path | None) -> list[Mapping[str, Any]]:
@@ -99,9 +106,10 @@ def _widget_example(result: Mapping[str, Any]) -> dict[str, Any]:
     }
 
 
-def _results(run: Path, options: CardOptions) -> Sequence[EvalResult]:
+def _results(run: Path, options: CardOptions, has_reader: bool) -> Sequence[EvalResult]:
+    """A reader's validation loss covers more than its words, so it gives no perplexity."""
     scores = {}
-    if (run / STATE_NAME).is_file() and (perplexity := read_progress(run).best_perplexity):
+    if not has_reader and (run / STATE_NAME).is_file() and (perplexity := read_progress(run).best_perplexity):
         scores["validation"] = {"perplexity": perplexity}
     if options.results:
         scores["test"] = _read_scores(options.results)
@@ -119,8 +127,10 @@ def _read_scores(file: Path) -> dict[str, float]:
         scores = json.loads(file.read_bytes())
     except ValueError as error:
         raise ValueError(f"{refusal}: {error}") from error
-    if not isinstance(scores, dict) or "bleu4" not in scores:
+    if not isinstance(scores, dict) or not scores.keys() & {"bleu4", "answers"}:
         raise ValueError(refusal)
+    if isinstance(answers := scores.get("answers"), dict):
+        scores = answers.get(MEAN, {}) | scores
     return {
         name: value for name, value in scores.items() if isinstance(value, float) and math.isfinite(value)
     }
@@ -130,12 +140,14 @@ def _settings(chat: GroundedChatPipeline, run: Path) -> dict[str, Any]:
     """The recipe, if training left one, updated with the model's current settings."""
     settings = Recipe.load(run / RECIPE_NAME).model_dump() if (run / RECIPE_NAME).is_file() else {}
     settings.pop("mix", None)  # The run may have trained on data that did not come from this mix.
+    settings.pop("reader_training", None)  # A run has merged it into `training`.
+    choices = ChoiceSettings.model_fields if chat.processor.hybrid else ["candidates"]
     bookkeeping = ("_token_id", "transformers_version", "return_dict_in_generate")
     decoding = {name: value for name, value in chat.settings().items() if not name.endswith(bookkeeping)}
     dull_filter = chat.processor.dull_filter
     return settings | {
         "model": {name: getattr(chat.model.config, name) for name in MODEL_SETTINGS},
         "generation": decoding,
-        "choice": {"candidates": chat.processor.candidates},
+        "choice": {name: getattr(chat.processor, name) for name in choices},
         "dull_filter": dull_filter and dull_filter.settings(),
     }
