@@ -5,6 +5,7 @@ import json
 from pathlib import Path
 
 from ..recipes.recipe import RECIPE_NAME, FilterSettings, Recipe
+from .documents import add_document_option, documents_from
 from .options import add_column_options, add_settings, columns_from, positive
 
 
@@ -19,6 +20,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     )
     parser.add_argument("--replace", action="store_true", help="replace the filter that the checkpoint has")
     parser.add_argument("--device", help="such as cpu or cuda:0 (default: a GPU if there is one)")
+    add_document_option(parser, "the document of each sample that has none")
     add_column_options(parser, ("history", "document"))
     add_settings(parser, FilterSettings)
 
@@ -34,4 +36,6 @@ def run(args: argparse.Namespace) -> None:
     samples = [sample for path in args.samples for sample in read_samples(path, columns=columns_from(args))]
     count = min(len(samples), args.max_samples)
     samples = [samples[number * len(samples) // count] for number in range(count)]
+    if documents := documents_from(args):
+        samples = [sample | {"document": sample.get("document") or documents} for sample in samples]
     print(json.dumps(add_filter(args.model, samples, settings, args.replace, args.device)))

@@ -9,6 +9,7 @@ from typing import Any
 
 from ..recipes.recipe import DataSettings, Recipe
 from ..text.samples import FIELDS
+from .documents import add_document_option, documents_from
 from .options import SAMPLES_HELP, add_column_options, add_settings, columns_from, positive
 
 
@@ -31,7 +32,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     cmu_dog.add_argument(
         "--hold-out", nargs="+", default=[], metavar="FILM", help="films whose chats make up the test split"
     )
-    files = _add_corpus(corpora, "files", "your own sample files or chat exports")
+    files = _add_corpus(corpora, "files", "your own samples, chat exports or sheets of questions")
     files.add_argument("sources", nargs="+", type=Path, metavar="SOURCE", help=f"to train on: {SAMPLES_HELP}")
     files.add_argument(
         "--validation", nargs="+", type=Path, default=[], help="default: conversations held out of SOURCE"
@@ -44,35 +45,37 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         metavar="NAME",
         help="read the files as chat exports, and learn this speaker's replies; may be repeated",
     )
-    files.add_argument(
-        "--document",
-        action="append",
-        default=[],
-        metavar="FILE",
-        help="the document of every sample that has none, such as a FAQ; may be repeated",
-    )
+    add_document_option(files, "the document of every sample that has none")
     add_column_options(files, (*FIELDS, "conversation", "speaker", "text"))
 
 
 def run(args: argparse.Namespace) -> None:
     settings = Recipe.load(args.recipe).data.overridden(vars(args))
 
+    from ..data_scripts.preparation.checkpoint_facts import CheckpointFacts
     from ..data_scripts.preparation.prepared import prepare
 
-    corpus = _corpus(args)
+    processor = None
     if args.init_from is not None:
-        corpus, settings = _for_checkpoint(corpus, settings, args)
-    manifest = prepare(corpus, args.out, settings, args.vectors, args.num_proc)
-    if args.vectors is None:
-        words = "every word" if args.init_from is None else "every word that the model lacks"
-        print(f"No --vectors were given, so {words} gets a fixed random vector.", file=sys.stderr)
+        processor, settings = _checkpoint(settings, args)
+    for_reader = settings.retrieval == "hybrid"
+    corpus = _corpus(args, for_reader)
+    if for_reader:
+        manifest = prepare(corpus, args.out, settings, processor=processor)
+        if args.vectors is not None:
+            print("--vectors was not used: a model with a reader needs no word vectors.", file=sys.stderr)
+    else:
+        corpus = CheckpointFacts(corpus, processor) if processor else corpus
+        manifest = prepare(corpus, args.out, settings, args.vectors, args.num_proc)
+        if args.vectors is None:
+            words = "every word" if args.init_from is None else "every word that the model lacks"
+            print(f"No --vectors were given, so {words} gets a fixed random vector.", file=sys.stderr)
     print(json.dumps(manifest, indent=2))
 
 
-def _for_checkpoint(
-    corpus: Any, settings: DataSettings, args: argparse.Namespace
-) -> tuple[Any, DataSettings]:
-    from ..data_scripts.preparation.checkpoint_facts import CheckpointFacts, retrieval_settings
+def _checkpoint(settings: DataSettings, args: argparse.Namespace) -> tuple[Any, DataSettings]:
+    """The processor of the model to fine-tune, and the settings with those that it decides."""
+    from ..data_scripts.preparation.checkpoint_facts import retrieval_settings
     from ..inference.loading import load_pipeline
 
     processor = load_pipeline(args.init_from, device="cpu").processor
@@ -81,21 +84,20 @@ def _for_checkpoint(
     for name, value in own.items():
         if getattr(args, name) not in (None, value):
             raise ValueError(f"{name} is {value} in {args.init_from}, and fine-tuning cannot change it")
-    return CheckpointFacts(corpus, processor), settings.overridden(own)
+    return processor, settings.overridden(own)
 
 
-def _corpus(args: argparse.Namespace) -> Any:
+def _corpus(args: argparse.Namespace, for_reader: bool) -> Any:
     from ..data_scripts.cmu_dog.corpus import CmuDog
     from ..data_scripts.dstc7.corpus import Dstc7
     from ..data_scripts.user_files.corpus import UserFiles
-    from ..retrieval.documents import read_document
 
     if args.corpus == "dstc7":
         return Dstc7(args.sources, args.train, args.validation, args.test)
     if args.corpus == "cmu-dog":
         return CmuDog(args.archive, args.hold_out)
-    document = [read_document(path) for path in args.document]
-    return UserFiles(args.sources, args.validation, args.test, args.speaker, document, columns_from(args))
+    splits = (args.sources, args.validation, args.test)
+    return UserFiles(*splits, args.speaker, documents_from(args), columns_from(args), for_reader)
 
 
 def _add_corpus(corpora: Any, name: str, about: str, recipe: str | None = None) -> argparse.ArgumentParser:

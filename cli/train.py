@@ -16,7 +16,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--data", type=Path, required=True, help="a folder from `pgchat prepare`")
     parser.add_argument("--out", type=Path, required=True, help="a new folder; it holds the best model")
     parser.add_argument(
-        "--init-from", metavar="MODEL", help="fine-tune this model, adding the data's common words"
+        "--init-from", metavar="MODEL", help="fine-tune this model, and compare the result with it"
     )
     parser.add_argument("--resume", action="store_true", help="continue the run in --out")
     add_settings(parser, TrainingSettings)
@@ -24,7 +24,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> None:
     recipe = Recipe.load(args.recipe)
-    recipe = recipe.replace(training=recipe.training.overridden(vars(args)))
+    recipe.training.overridden(vars(args))  # refuses a bad flag before the slow imports
 
     from ..data_scripts.preparation.checkpoint_facts import RETRIEVAL_SETTINGS, retrieval_settings
     from ..data_scripts.preparation.prepared import PreparedData
@@ -32,6 +32,8 @@ def run(args: argparse.Namespace) -> None:
     from ..training.loop import Run
 
     data = PreparedData(args.data)
+    recipe = recipe.for_model(data.is_for_reader)
+    recipe = recipe.replace(training=recipe.training.overridden(vars(args)))
     data_settings = DataSettings().overridden(data.manifest["settings"])
     prepared = {name: getattr(data_settings, name) for name in RETRIEVAL_SETTINGS}
     if args.init_from is not None:  # the checkpoint decides these, so the recipe cannot be at odds

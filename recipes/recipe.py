@@ -126,12 +126,16 @@ class FilterSettings(Settings):
 
 
 class Recipe(Settings):
-    """`model` holds `PGChatConfig` arguments, and `generation` the decoding settings to store."""
+    """`model` holds `PGChatConfig` arguments, and `generation` the decoding settings to store.
+
+    `reader_training` overrides `training` for a model with a reader, so one recipe can suit both kinds.
+    """
 
     mix: dict[str, Any] = {}
     data: DataSettings = DataSettings()
     model: dict[str, Any] = {}
     training: TrainingSettings = TrainingSettings()
+    reader_training: dict[str, Any] = {}
     generation: dict[str, Any] = {}
     choice: ChoiceSettings = ChoiceSettings()
     dull_filter: FilterSettings = FilterSettings()
@@ -153,6 +157,16 @@ class Recipe(Settings):
         """Names outside the table need transformers, so they are checked when training starts."""
         validated(DecodingSettings, section)
         return section
+
+    @field_validator("reader_training")
+    @classmethod
+    def _check_reader_training(cls, section: dict[str, Any]) -> dict[str, Any]:
+        return validated(TrainingSettings, section).given()
+
+    def for_model(self, has_reader: bool) -> "Recipe":
+        """A copy whose `training` is the one in force."""
+        overrides = self.reader_training if has_reader else {}
+        return self.replace(training=self.training.replace(**overrides), reader_training={})
 
     @classmethod
     def load(cls, source: str | Path | None) -> "Recipe":

@@ -52,7 +52,8 @@ def plain_beam_replies(
     """Each sample's `top_n` replies, best first, without the words that a checkpoint must not hold."""
     beams = max(top_n, chat.model.generation_config.num_beams or 1, 2)
     settings = {"num_beams": beams, "num_clusters": 1, "num_return_sequences": beams, "do_sample": False}
-    n_best = chat.stream(samples, dull_filter="off", with_candidates=True, **settings)
+    # The filter judges only free wording; a quote is never dull.
+    n_best = chat.stream(samples, dull_filter="off", with_candidates=True, quoting=False, **settings)
     return [
         [
             _without_rare_words(candidate["words"], chat.processor)

@@ -23,6 +23,7 @@ from ..processing_pgchat import PGChatProcessor
 from ..recipes.recipe import RECIPE_NAME, DataSettings, Recipe
 from .batches import Shares, default_workers, sorted_batches, steps_per_epoch, training_batches
 from .checkpoints import STATE_NAME, Progress, load_state, read_progress, save_best, save_state
+from .comparison import compare_answers, compare_perplexities, describe
 from .encoding import row_encoder
 from .identity import check_same_run, run_identity
 from .reader_finish import finish_reader
@@ -44,7 +45,7 @@ class Run:
         resume: bool = False,
     ) -> None:
         self.settings = settings = recipe.training
-        self.data, self.out = data, out
+        self.data, self.out, self.init_from = data, out, init_from
         self.accelerator = accelerator = Accelerator(
             mixed_precision=None if settings.mixed_precision == "auto" else settings.mixed_precision,
             log_with="tensorboard",
@@ -118,6 +119,11 @@ class Run:
             with writing(self.out), recording_interrupts() as interrupts, repeatable(self.accelerator.device):
                 self.accelerator.init_trackers("logs")
                 stopped = self._take_steps(interrupts)
+            comparison = {}
+            if self.init_from and not (stopped or self.processor.hybrid):
+                start, _ = starting_point(self.recipe, self.data, self.init_from)
+                before = self._perplexity(start.to(self.accelerator.device))
+                comparison = compare_perplexities(before, self.progress.best_perplexity or before)
             self.accelerator.wait_for_everyone()
         finally:
             if self.accelerator.is_main_process:
@@ -128,17 +134,27 @@ class Run:
         if stopped:
             raise KeyboardInterrupt
         if self.processor.hybrid and is_main_process:
-            finish_reader(self.out, self.processor, self.data, self.settings, self.accelerator.device)
+            finish_reader(
+                self.out,
+                self.processor,
+                self.data,
+                self.settings,
+                self.accelerator.device,
+                bool(self.init_from),
+            )
         if self.recipe.training.fit_filter == "always" and is_main_process:
             fitted = fit_final_filter(self.recipe, self.data, self.out, device)
             print(f"Fitted the dull-reply filter on {fitted['samples']} training rows.", file=sys.stderr)
+        if self.init_from and is_main_process:
+            comparison = comparison or compare_answers(self.init_from, self.out, self.data, device)
+            print(describe(comparison, self.init_from, self.out), file=sys.stderr)
         return {
             "steps": self.progress.step,
             "best_step": self.progress.best_step,
             "best_perplexity": self.progress.best_perplexity,
             "stopped_early": self._out_of_patience(),
             "processes": self.accelerator.num_processes,
-        }
+        } | ({"held_out": comparison} if comparison else {})
 
     def _take_steps(self, interrupts: list[int]) -> bool:
         settings, progress, lengths = self.settings, self.progress, self.training.lengths
@@ -170,11 +186,13 @@ class Run:
                     return True
         return False
 
-    def _validate(self) -> None:
-        progress, lengths = self.progress, self.validation.lengths
+    def _perplexity(self, model: torch.nn.Module) -> float:
+        lengths = self.validation.lengths
         batches = sorted_batches(np.arange(len(lengths)), lengths, self.settings.batch_size)
-        shares = self.validation.loader(batches, self.workers)
-        perplexity = validation_perplexity(self.accelerator, self.model, shares)
+        return validation_perplexity(self.accelerator, model, self.validation.loader(batches, self.workers))
+
+    def _validate(self) -> None:
+        progress, perplexity = self.progress, self._perplexity(self.model)
         self.accelerator.log({"validation/perplexity": perplexity}, progress.step)
         self._say(f"Step {progress.step}: validation perplexity {perplexity:.3f}")
         if not math.isfinite(perplexity):

@@ -2,6 +2,7 @@
 
 import copy
 import tempfile
+from collections.abc import Sequence
 from pathlib import Path
 
 import torch
@@ -9,6 +10,7 @@ import torch
 from ..data_scripts.preparation.builder import TRAIN, VALIDATION
 from ..data_scripts.preparation.prepared import PreparedData
 from ..data_scripts.preparation.reader_rows import ReaderRows
+from ..data_scripts.samples.files import Sample
 from ..modeling_pgchat import PGChatModel
 from ..processing_pgchat import PGChatProcessor
 from ..recipes.recipe import TrainingSettings
@@ -17,6 +19,9 @@ from .calibration import fit_confidence, fit_ranker
 from .checkpoints import save_best
 from .embedder_tuning import tuned_embedder
 
+_MIN_ANSWERABLE = 200
+_MIN_UNANSWERABLE = 40
+
 
 def finish_reader(
     folder: Path,
@@ -24,6 +29,7 @@ def finish_reader(
     data: PreparedData,
     settings: TrainingSettings,
     device: torch.device,
+    is_fine_tuning: bool = False,
 ) -> None:
     """Replace the best model in `folder`. `processor` is the run's first, so doing this twice tunes once."""
     assert processor.hybrid is not None
@@ -31,11 +37,19 @@ def finish_reader(
     with tempfile.TemporaryDirectory() as scratch:
         cache = Path(scratch)
         source = ReaderRows(data.documents(cache))
-        if settings.embedder_epochs:
+        layers = processor.hybrid.embedder.transformer.config.num_hidden_layers
+        if settings.embedder_epochs and settings.frozen_layers < layers:
             rows = list(data.split(TRAIN, cache))
             embedder = tuned_embedder(processor.hybrid.embedder, rows, source, settings, device)
             processor.hybrid = HybridRetriever(embedder)
         held_out = list(data.split(VALIDATION, cache))
-        fit_ranker(model, processor, held_out, source)
-        fit_confidence(model, processor, held_out, source)
+        if not is_fine_tuning or can_recalibrate(held_out):
+            fit_ranker(model, processor, held_out, source)
+            fit_confidence(model, processor, held_out, source)
     save_best(folder, model, processor, settings.saved_dtype)
+
+
+def can_recalibrate(rows: Sequence[Sample]) -> bool:
+    """Few rows would be overfitted, and rows that all have an answer would teach it never to decline."""
+    answerable = [bool(row["answer_units"]) for row in rows if row["intent"] == "question"]
+    return answerable.count(True) >= _MIN_ANSWERABLE and answerable.count(False) >= _MIN_UNANSWERABLE

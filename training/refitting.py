@@ -5,7 +5,6 @@ from typing import Any
 
 from ..data_scripts.preparation.builder import TRAIN
 from ..data_scripts.preparation.prepared import PreparedData
-from ..data_scripts.samples.files import read_samples
 from ..generation.dull_filter import DullFilter, import_kenlm
 from ..recipes.recipe import Recipe
 from .filter_fitting import add_filter
@@ -28,6 +27,5 @@ def fit_final_filter(recipe: Recipe, data: PreparedData, folder: Path, device: s
     rows = data.manifest["splits"][TRAIN]["kept"]
     count = min(rows, recipe.training.filter_samples)
     wanted = {number * rows // count for number in range(count)}
-    samples = (sample for path in data.files(TRAIN) for sample in read_samples(path))
-    chosen = [sample for number, sample in enumerate(samples) if number in wanted]
+    chosen = [sample for number, sample in enumerate(data.samples(TRAIN)) if number in wanted]
     return add_filter(folder, chosen, recipe.dull_filter, True, device)

@@ -20,11 +20,20 @@ from ...retrieval.passage_index import PassageIndex
 from ...text.words import split_words
 from ...tokenization_pgchat import PGChatTokenizer
 from ..samples.files import Sample
-from .builder import TEST, TRAIN, Corpus
-from .reader_rows import DOCUMENT_FEATURES, ROW_FEATURES, reader_row, target_of
+from .builder import TEST, TRAIN, VALIDATION, Corpus
+from .reader_rows import (
+    DOCUMENT_FEATURES,
+    ROW_FEATURES,
+    SAMPLE_FEATURES,
+    reader_row,
+    retrieved_texts,
+    target_of,
+)
+from .rehearsal import Rehearsal
 
 DOCUMENTS_NAME = "documents.parquet"
 _NOT_FOUND = "dropped: response not found in the document"
+_TEST_FIELDS = ("id", "history", "response", "references", "answers", "intent")
 
 
 def write_reader_data(
@@ -32,35 +41,57 @@ def write_reader_data(
 ) -> dict[str, Any]:
     """`processor` is that of the model to fine-tune, if any. Returns the manifest's sizes and splits."""
     shards = corpus.shards(scratch)
-    if TEST in shards:
-        raise ValueError("a model with a reader has no test split; give those files to `pgchat generate`")
     reports = {split: Counter[str]({"kept": 0}) for split in shards}
     by_document: dict[Collection, list[tuple[str, Sample]]] = defaultdict(list)
     for split, own in shards.items():
         for sample in (sample for shard in own for sample in corpus.samples(shard, reports[split])):
             document = Collection(tuple(sample.pop("document")), tuple(sample.pop("names", ())))
             by_document[document].append((split, sample))
-    samples = [sample for pairs in by_document.values() for _, sample in pairs]
-    processor = processor or _new_processor(samples, settings)
+    if not any(any(document.parts) for document in by_document):
+        raise ValueError(
+            "a model with a reader learns to quote, but no sample has a document; give --document"
+        )
+    pairs = [pair for own_pairs in by_document.values() for pair in own_pairs]
+    is_fine_tuning = processor is not None
+    processor = processor or _new_processor([sample for split, sample in pairs if split != TEST], settings)
+    for _, sample in pairs:
+        sample.update(_with_intent(sample, processor.stock_replies))
+    training = [sample for split, sample in pairs if split == TRAIN]
+    rehearsal = Rehearsal(training, processor, settings.training_words) if is_fine_tuning else None
+    as_samples = is_fine_tuning or TEST in shards
 
     rows: dict[str, list[Sample]] = {split: [] for split in shards}
     rng = random.Random(0)
-    with tqdm(desc="Finding quotes", total=len(samples), unit="sample", disable=None) as bar:
-        for document_id, (document, pairs) in enumerate(by_document.items()):
+    with tqdm(desc="Finding quotes", total=len(pairs), unit="sample", disable=None) as bar:
+        for document_id, (document, own_pairs) in enumerate(by_document.items()):
             index = PassageIndex(Outline(document))
-            for split, sample in pairs:
-                target = target_of(_with_intent(sample, processor.stock_replies), index)
-                reports[split][_NOT_FOUND if target is None else "kept"] += 1
-                if target is not None:
-                    row = reader_row(sample, target, index, processor, settings.training_words, rng)
-                    rows[split].append(row | {"document_id": document_id})
+            for split, sample in own_pairs:
                 bar.update()
-    if not rows[TRAIN]:
+                if split == TEST:
+                    made = [("kept", {name: sample.get(name) for name in _TEST_FIELDS})]
+                elif (target := target_of(sample, index, short_answers=is_fine_tuning)) is None:
+                    reports[split][_NOT_FOUND] += 1
+                    continue
+                else:
+                    row = reader_row(sample, target, index, processor, settings.training_words, rng)
+                    made = [("kept", row | {name: sample.get(name) for name in ("references", "answers")})]
+                    made += rehearsal.rows_for(sample, target, index) if rehearsal and split == TRAIN else []
+                for outcome, row in made:
+                    reports[split][outcome] += 1
+                    facts = retrieved_texts(row["history"], index, processor) if as_samples else None
+                    rows[split].append(row | {"document_id": document_id, "document": facts})
+    if not any(row["quote"] for row in rows[TRAIN]):
         raise ValueError("no training sample has a response that quotes or paraphrases its document")
+    if not rows.get(VALIDATION):
+        raise ValueError(
+            "no validation sample has a response that quotes or paraphrases its document; "
+            "add samples or give others with --validation"
+        )
 
     (folder / "data").mkdir(parents=True)
+    features = Features(ROW_FEATURES | SAMPLE_FEATURES) if as_samples else ROW_FEATURES
     for split in filter(rows.get, rows):
-        _write(rows[split], ROW_FEATURES, folder / "data" / f"{split}-00000-of-00001.parquet")
+        _write(rows[split], features, folder / "data" / f"{split}-00000-of-00001.parquet")
     documents = [{"parts": document.parts, "names": document.names} for document in by_document]
     _write(documents, DOCUMENT_FEATURES, folder / DOCUMENTS_NAME)
     processor.save_pretrained(folder / "processor")
@@ -70,9 +101,9 @@ def write_reader_data(
 
 def _with_intent(sample: Sample, stock_replies: Sequence[str]) -> Sample:
     """The bot's own replies need no labels: a stock reply is small talk, and declining means no answer."""
-    if sample["response"] in stock_replies:
+    if sample.get("response") in stock_replies:
         return sample | {"intent": "small_talk"}
-    return sample | {"response": ""} if sample["response"] == DECLINING_REPLY else sample
+    return sample | {"response": ""} if sample.get("response") == DECLINING_REPLY else sample
 
 
 def _new_processor(samples: Sequence[Sample], settings: DataSettings) -> PGChatProcessor:

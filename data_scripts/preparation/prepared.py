@@ -29,9 +29,11 @@ from ...files.writing import check_format, refuse_to_overwrite, staged
 from ...processing_pgchat import PGChatProcessor
 from ...recipes.recipe import DataSettings
 from ...retrieval.idf import IdfTable
+from ..samples.files import Sample, read_samples
 from .builder import TRAIN, Corpus, GroundedBuilder
 from .counting import WordCounts
 from .for_reader import DOCUMENTS_NAME, write_reader_data
+from .reader_rows import ReaderRows
 from .vectors import check_vector_source
 from .vocabulary import build_vocabulary
 
@@ -98,6 +100,14 @@ class PreparedData:
     def documents(self, cache: Path) -> datasets.Dataset:
         with located(f"{self.folder / DOCUMENTS_NAME} is damaged"), _progress_only_on_a_terminal():
             return datasets.Dataset.from_parquet(str(self.folder / DOCUMENTS_NAME), cache_dir=str(cache))
+
+    def samples(self, split: str) -> Iterator[Sample]:
+        """The rows as the pipeline takes them. For a reader, each has its whole document."""
+        if not self.is_for_reader:
+            yield from (sample for path in self.files(split) for sample in read_samples(path))
+            return
+        with tempfile.TemporaryDirectory() as cache:
+            yield from map(ReaderRows(self.documents(Path(cache))).sample, self.split(split, Path(cache)))
 
     def processor(self) -> PGChatProcessor:
         with located(self.folder / "processor"):

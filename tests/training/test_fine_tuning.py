@@ -1,3 +1,4 @@
+import json
 import random
 import shutil
 from types import SimpleNamespace
@@ -76,20 +77,24 @@ def test_the_start_keeps_words_weights_and_settings_and_adds_common_words(shop, 
 
 
 @pytest.fixture(scope="module")
-def like_bundled(workspace, tmp_path_factory):
-    """Untrained, with the bundled model's options, room for one fact, and an idf table that prizes "quay"."""
-    recipe = Recipe.load("bundled").replace(model={"match_features": True, "span_continuation": True})
-    recipe.model.update(embedding_size=8, hidden_size=8, attention_size=8)
+def with_options(workspace, tmp_path_factory):
+    """Untrained, with every option but a reader, room for one fact, and an idf table that prizes "quay"."""
+    sizes = {"embedding_size": 8, "hidden_size": 8, "attention_size": 8}
+    recipe = Recipe(
+        model=sizes | {"match_features": True, "span_continuation": True},
+        generation={"num_beams": 4, "num_clusters": 2, "max_new_tokens": 12},
+        choice={"candidates": "faithful"},
+    )
     model, processor = starting_point(recipe, PreparedData(workspace / "data"), None)
     processor.retrieval, processor.max_history_tokens, processor.max_fact_tokens = "latest_turn", 50, 5
     processor.idf = IdfTable(1000, {"door": 900, "quay": 1})
-    folder = tmp_path_factory.mktemp("like_bundled")
+    folder = tmp_path_factory.mktemp("with_options")
     model.save_pretrained(folder)
     processor.save_pretrained(folder)
     return folder
 
 
-def test_data_for_a_checkpoint_holds_the_facts_that_it_retrieves_in_chat(like_bundled, tmp_path, capsys):
+def test_data_for_a_checkpoint_holds_the_facts_that_it_retrieves_in_chat(with_options, tmp_path, capsys):
     document = "Doors need a door. " + "The quay is wide. " * 6 + "Owls hunt at night."
     samples = [{"history": ["Owls hunt?", "door or quay?"], "document": document, "response": "Wide."}] * 6
     path = write_jsonl(tmp_path / "samples.jsonl", samples)
@@ -102,21 +107,21 @@ def test_data_for_a_checkpoint_holds_the_facts_that_it_retrieves_in_chat(like_bu
     def advice(name):
         flags = ["--data", tmp_path / name, "--out", tmp_path / f"{name}-run", "--max-steps", 1]
         capsys.readouterr()
-        assert run("train", "--init-from", like_bundled, *flags) == 0
+        assert run("train", "--init-from", with_options, *flags) == 0
         return [line for line in capsys.readouterr().err.splitlines() if "pgchat prepare" in line]
 
     same_limits = ["--retrieval", "latest_turn", "--max-history-tokens", 50, "--max-fact-tokens", 5]
     assert facts("own-idf", *same_limits) != ["The quay is wide."]
-    assert facts("matched", "--init-from", like_bundled, "--num-proc", 2) == ["The quay is wide."]
+    assert facts("matched", "--init-from", with_options, "--num-proc", 2) == ["The quay is wide."]
     assert not any("retriev" in line for line in advice("matched"))
     tuned = load_pipeline(tmp_path / "matched-run")
     assert tuned(samples[0])["facts"] == ["The quay is wide."]
-    assert tuned.processor.to_dict() == load_pipeline(like_bundled).processor.to_dict()
+    assert tuned.processor.to_dict() == load_pipeline(with_options).processor.to_dict()
     assert tuned.processor.with_cues and tuned.processor.candidates == "faithful"
 
     facts("plain")
     assert any("the same --init-from" in line for line in advice("plain"))
-    flags = ["--init-from", like_bundled, "--max-fact-tokens", 9, "--out", tmp_path / "refused"]
+    flags = ["--init-from", with_options, "--max-fact-tokens", 9, "--out", tmp_path / "refused"]
     assert run("prepare", "files", path, *flags) == 1
     assert "max_fact_tokens is 5" in capsys.readouterr().err
 
@@ -211,10 +216,10 @@ def test_a_run_resumes_with_its_new_words_and_fits_a_filter_only_if_asked(shop, 
     assert load_pipeline(broken).processor.dull_filter and not load_pipeline(unbroken).processor.dull_filter
 
 
-def test_a_choice_that_equals_the_default_takes_effect_also_on_resume(shop, like_bundled, tmp_path):
+def test_a_choice_that_equals_the_default_takes_effect_also_on_resume(shop, with_options, tmp_path):
     def candidates(out, recipe, *flags):
         (tmp_path / "r.yaml").write_text(recipe)
-        assert fine_tune(shop, like_bundled, tmp_path / out, "--recipe", tmp_path / "r.yaml", *flags) == 0
+        assert fine_tune(shop, with_options, tmp_path / out, "--recipe", tmp_path / "r.yaml", *flags) == 0
         stored = load_pipeline(tmp_path / out).processor.candidates
         assert Recipe.load(tmp_path / out / "recipe.yaml").choice.candidates == stored
         return stored
@@ -238,3 +243,13 @@ def test_a_refitted_filter_inherits_only_what_the_recipe_leaves_unset(fit, given
     recipe = Recipe(training={"fit_filter": fit}, dull_filter=given)
     settings = with_filter_decided(recipe, SimpleNamespace(rule="threshold", weight=2.0)).dull_filter
     assert (settings.rule, settings.weight) == expected
+
+
+@pytest.mark.parametrize(("rate", "worse"), [(0.005, False), (5, True)])
+def test_a_run_says_if_it_ends_worse_than_it_began(shop, tiny_checkpoint, tmp_path, capsys, rate, worse):
+    assert fine_tune(shop, tiny_checkpoint, tmp_path / "run", "--max-steps", 2, "--learning-rate", rate) == 0
+    output = capsys.readouterr()
+    summary = json.loads(output.out)
+    before, after = (summary["held_out"][name]["perplexity"] for name in ("before", "after"))
+    assert after == summary["best_perplexity"]
+    assert (after > before) == summary["held_out"]["worse"] == ("is WORSE than" in output.err) == worse
