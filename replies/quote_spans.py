@@ -6,7 +6,7 @@ from itertools import groupby
 from ..retrieval.outline import Outline
 from ..text.units import CODE, HEADER, ITEM, SENTENCE
 from ..text.words import single_spaced
-from .quotes import Quote, list_goes_on
+from .quotes import Quote, completed, list_goes_on
 from .spans import DOCUMENT, GENERATED, Span
 
 ELLIPSIS = "…"
@@ -16,14 +16,14 @@ _CELL_EDGE = re.compile(r"(?<!\\)\|")
 def quote_spans(outline: Outline, quote: Quote) -> list[Span]:
     """One line for each paragraph, item or row. It adds only layout, and "…" where more follows."""
     spans: list[Span] = []
-    first, last = outline.units[quote[0]], outline.units[quote[-1]]
-    joint = f"{ELLIPSIS} " * first.cut_before
+    quote, joint = completed(outline, quote), ""
     for _, group in groupby(enumerate(quote), lambda pair: (pair[1] - pair[0], outline.units[pair[1]].block)):
         units = [unit for _, unit in group]
         entry, end = outline.units[units[0]], outline.units[units[-1]].end
         text = outline.document.parts[entry.part][entry.start : end]
         if spans and entry.kind == ITEM:
             joint += "  " * sum(outline.units[lead].kind == ITEM for lead in outline.leads(units[0]))
+        joint += f"{ELLIPSIS} " * entry.cut_before
         spans += [{"text": joint, "source": GENERATED}] * bool(joint)
         index = {"index": entry.part} if outline.document.has_parts else {}
         shown = "\n".join(map(_with_indent, text.split("\n"))) if entry.kind == CODE else single_spaced(text)
@@ -31,6 +31,7 @@ def quote_spans(outline: Outline, quote: Quote) -> list[Span]:
         joint = "\n"
         if entry.kind == HEADER:
             joint = "\n|" + "---|" * max(1, len(_CELL_EDGE.findall(text)) - 1) + "\n"
+    last = outline.units[quote[-1]]
     if last.cut_after or list_goes_on(outline, quote):
         spans.append({"text": (" " if last.kind == SENTENCE else "\n") + ELLIPSIS, "source": GENERATED})
     return spans

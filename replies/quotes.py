@@ -4,12 +4,13 @@
 2. A list item follows its lead-in or else its heading, and a table row its header row.
 3. A quote does not end on a lead-in, a header row or a question, or inside a short list item.
 4. A quote that takes a list's lead-in for its own sake takes the whole list, as far as the limit allows.
+5. A quote of several items ends with a whole one.
 """
 
 from collections.abc import Collection, Iterator
 
 from ..retrieval.outline import Outline
-from ..text.units import HEADER, HEADING, ITEM, ROW
+from ..text.units import CODE, HEADER, HEADING, ITEM, ROW
 
 Quote = tuple[int, ...]  # indices of the outline's units
 
@@ -18,58 +19,76 @@ _MAX_PROSE_WORDS = 90
 _MAX_LIST_WORDS = 160
 # A longer item is a paragraph with a mark, and its sentences can be quoted apart.
 _WHOLE_ITEM_WORDS = 45
+_LISTED = (ITEM, ROW)
 
 
 def allowed_quotes(outline: Outline, read: Collection[int]) -> Iterator[Quote]:
-    """Every quote that can be made of the units that were `read`, which include their lead-ins."""
+    """Every quote that can be made of the units that were `read`, which include their lead-ins.
+
+    A quote is what the decoder chooses, and `completed` is what the reply shows for it.
+    """
     for first in sorted(read):
-        if outline.units[first].kind not in (HEADING, HEADER) and not _inside_short_item(outline, first):
+        starts_late = first - 1 in read and _inside_short_item(outline, first)
+        if outline.units[first].kind not in (HEADING, HEADER) and not starts_late:
             yield from _quotes_from(outline, first, read)
 
 
+def completed(outline: Outline, quote: Quote) -> Quote:
+    """`quote` with the unread rest of its short items, and the lead-in of any list that it runs into."""
+    leads = {lead for unit in quote for lead in outline.leads(unit)}
+    body = {whole for unit in quote if unit not in leads for whole in _quoted_together(outline, unit)}
+    return tuple(sorted(leads | body))
+
+
 def list_goes_on(outline: Outline, quote: Quote) -> bool:
-    """Whether the quote gives several items of a list or rows of a table, and more follow."""
+    """Whether the quote stops before the items that it leads into, or gives several and more follow."""
     following = quote[-1] + 1
-    if not outline.follows(following) or outline.units[following].kind not in (ITEM, ROW):
+    while outline.follows(following) and outline.units[following].kind == CODE:  # as between two steps
+        following += 1
+    if not outline.follows(following) or outline.units[following].kind not in _LISTED:
         return False
-    entry = outline.units[following]
-    same_list = {outline.units[unit].block for unit in quote if outline.units[unit].lead == entry.lead}
-    return entry.lead == quote[-1] or len(same_list) > 1
+    return outline.units[following].lead == quote[-1] or _has_several_like(outline, quote, following)
 
 
 def _quotes_from(outline: Outline, first: int, read: Collection[int]) -> Iterator[Quote]:
     quote = (*outline.leads(first), first)
-    while True:
+    while len(quote) <= 2 * MAX_UNITS + 1:
         following = quote[-1] + 1
         can_go_on = following in read and outline.follows(following)
-        in_list = can_go_on and _is_introduced(outline, following, first)
-        limit = (
-            _MAX_LIST_WORDS
-            if can_go_on and outline.units[following].kind in (ITEM, ROW)
-            else _MAX_PROSE_WORDS
-        )
-        is_lead_in = _needs_more(outline, quote[-1])
-        if can_go_on and not is_lead_in and not _inside_short_item(outline, following):
-            can_go_on = len(quote) < MAX_UNITS and outline.length([*quote, following]) <= limit
-        if not (is_lead_in or _inside_short_item(outline, following) or (in_list and can_go_on)):
-            yield quote
-        if not can_go_on or len(quote) > 2 * MAX_UNITS:
+        if not (can_go_on and _inside_short_item(outline, following)):
+            last = _quoted_together(outline, quote[-1])[-1]
+            if not _needs_more(outline, last):
+                can_go_on = can_go_on and _has_room(outline, quote, following)
+                in_list = can_go_on and _is_introduced(outline, following, first)
+                cuts_item = _inside_item(outline, last + 1) and _has_several_like(outline, quote, last)
+                if not (in_list or cuts_item):
+                    yield quote
+        if not can_go_on:
             return
         quote += (following,)
 
 
+def _has_room(outline: Outline, quote: Quote, unit: int) -> bool:
+    limit = _MAX_LIST_WORDS if outline.units[unit].kind in _LISTED else _MAX_PROSE_WORDS
+    return len(quote) < MAX_UNITS and outline.length([*quote, unit]) <= limit
+
+
 def _needs_more(outline: Outline, unit: int) -> bool:
     """A lead-in with nothing after it in its section stands alone, as what it led to was a picture."""
-    text = outline.text(unit)
-    if outline.units[unit].kind == HEADER or (text.endswith("?") and outline.units[unit].kind != ITEM):
-        return outline.follows(unit + 1) or text.endswith("?")
+    kind, ending = outline.units[unit].kind, outline.text(unit).rstrip("*_")[-1:]
+    is_question = ending in ("?", "？")
+    if kind == CODE:
+        return False
+    if is_question and kind != ITEM:
+        return True
     if not outline.follows(unit + 1):
         return False
-    return text.endswith(":") or (outline.units[unit + 1].lead == unit and _is_unfinished(outline, unit))
-
-
-def _is_unfinished(outline: Outline, unit: int) -> bool:
-    return outline.units[unit].kind != ITEM and outline.text(unit)[-1] not in ".!"
+    is_lead = outline.units[unit + 1].lead == unit
+    if kind == HEADER or ending in (":", "："):
+        return True
+    if kind == ITEM:  # An item that holds nothing but a question belongs to a list of questions.
+        return is_question and (is_lead or _inside_item(outline, unit + 1))
+    return is_lead and ending not in (".", "!")
 
 
 def _is_introduced(outline: Outline, unit: int, first: int) -> bool:
@@ -77,15 +96,34 @@ def _is_introduced(outline: Outline, unit: int, first: int) -> bool:
     return any(first <= lead < unit - 1 for lead in outline.leads(unit))
 
 
+def _has_several_like(outline: Outline, quote: Quote, unit: int) -> bool:
+    """Whether the quote has several items or rows of `unit`'s list, or of one that it is nested in."""
+    listed = [entry for entry in map(outline.units.__getitem__, quote) if entry.kind in _LISTED]
+    return any(
+        len({entry.block for entry in listed if entry.lead == lead}) > 1
+        for lead in (*outline.leads(unit), outline.units[unit].lead)
+    )
+
+
+def _quoted_together(outline: Outline, unit: int) -> range:
+    """The sentences of `unit`'s list item if that is short, and else `unit` alone."""
+    start, stop = unit, unit + 1
+    while _inside_item(outline, start) and unit - start < MAX_UNITS:
+        start -= 1
+    while _inside_item(outline, stop) and stop - unit <= MAX_UNITS:
+        stop += 1
+    is_short = stop - start <= MAX_UNITS and outline.length(range(start, stop)) <= _WHOLE_ITEM_WORDS
+    return range(start, stop) if is_short else range(unit, unit + 1)
+
+
 def _inside_short_item(outline: Outline, unit: int) -> bool:
-    """Whether `unit` goes on with a list item that is quoted only whole."""
-    if not outline.follows(unit) or outline.units[unit].kind != ITEM:
-        return False
-    block = outline.units[unit].block
-    if outline.units[unit - 1].block != block:
-        return False
-    part, nearby = outline.units[unit].part, outline.units[max(0, unit - MAX_UNITS) : unit + MAX_UNITS]
+    return _inside_item(outline, unit) and unit - 1 in _quoted_together(outline, unit)
+
+
+def _inside_item(outline: Outline, unit: int) -> bool:
+    """Whether `unit` goes on with the list item of the unit before it."""
     return (
-        sum(entry.length for entry in nearby if (entry.part, entry.block) == (part, block))
-        <= _WHOLE_ITEM_WORDS
+        outline.follows(unit)
+        and outline.units[unit].kind == ITEM
+        and outline.units[unit - 1].block == outline.units[unit].block
     )

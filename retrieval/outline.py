@@ -92,6 +92,12 @@ class Outline:
         first = bisect_right(self.units, (part, start), key=lambda entry: (entry.part, entry.end))
         return range(first, bisect_left(self.units, (part, end), key=lambda entry: (entry.part, entry.start)))
 
+    def nearest(self, part: int, position: int) -> int | None:
+        """The unit at a place in a part, or else the next one, or else the last. None if it has no unit."""
+        following = bisect_right(self.units, (part, position), key=lambda entry: (entry.part, entry.end))
+        nearby = (unit for unit in (following, following - 1) if 0 <= unit < len(self.units))
+        return next((unit for unit in nearby if self.units[unit].part == part), None)
+
     def window(self, units: Sequence[int]) -> Window:
         """`units` of one section, in order, behind their heading and their lead-ins."""
         first = self.units[units[0]]
