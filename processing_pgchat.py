@@ -10,7 +10,7 @@ from typing import Any
 from transformers import BatchFeature, ProcessorMixin
 from transformers.utils import PROCESSOR_NAME, cached_file
 
-from .configuration_pgchat import FORMAT_VERSION, IGNORED_LABEL, format_version
+from .configuration_pgchat import FORMAT_VERSION, format_version
 from .files.writing import check_format
 from .generation.dull_filter import DullFilter
 from .layers.reader_inputs import Intent
@@ -18,16 +18,15 @@ from .replies.alignment import Target, find_quote, target_for
 from .replies.confidence import UNCALIBRATED, Beliefs
 from .replies.encoding import (
     Encoding,
+    batch_tensors,
     encode_for_quoting,
     encode_for_wording,
     encode_words,
-    padded,
     with_target,
 )
 from .replies.n_best import Hypothesis, hypotheses
 from .replies.quoted import quoted_reply
-from .replies.sources import sources_of
-from .replies.spans import GENERATED
+from .replies.results import DECLINING_REPLY, declined, result_of
 from .replies.worded import worded_reply
 from .retrieval.context import Collection, Context, Conversation
 from .retrieval.cues import word_cues
@@ -38,11 +37,12 @@ from .retrieval.retriever import Retriever
 from .retrieval.sentence_retrievers import SENTENCE_RETRIEVERS
 from .text.samples import Document, History, is_list
 from .text.turns import read_turns
-from .text.words import single_spaced
+from .text.words import split_words
 from .tokenization_pgchat import PGChatTokenizer
 
+__all__ = ["DECLINING_REPLY", "DULL_MODEL_NAME", "PGChatInputs", "PGChatProcessor"]
+
 DULL_MODEL_NAME = "dull_replies.arpa"
-DECLINING_REPLY = "I can't find that in the document."
 _SETTINGS = ("max_history_tokens", "max_fact_tokens", "retrieval", "with_cues", "candidates")
 _READER_SETTINGS = ("quoting", "min_confidence", "word_cost", "calibration", "stock_replies")
 _HUB_OPTIONS = ("cache_dir", "force_download", "local_files_only", "revision", "subfolder", "token")
@@ -85,6 +85,9 @@ class PGChatProcessor(ProcessorMixin):
         self.quoting, self.min_confidence, self.word_cost = quoting, min_confidence, word_cost
         self.calibration, self.stock_replies = list(calibration), list(stock_replies)
         self.check_settings()
+        for word in (word for reply in self.stock_replies for word in split_words(reply)):
+            if tokenizer.ids.get(word, tokenizer.generated_size) >= tokenizer.generated_size:
+                raise ValueError(f"a stock reply has the word {word!r}, which this model cannot generate")
 
     @property
     def retriever(self) -> Retriever:
@@ -186,23 +189,7 @@ class PGChatProcessor(ProcessorMixin):
         return encoding if target is None else with_target(encoding, target, response or "")
 
     def collate(self, samples: Sequence[Encoding]) -> PGChatInputs:
-        padding = self.tokenizer.pad_token_id
-        history = padded([sample.history_ids for sample in samples], padding)
-        facts = padded([sample.fact_ids for sample in samples], padding)
-        copy_words = padded([self.tokenizer.embedding_ids(sample.copy_words) for sample in samples], padding)
-        inputs = PGChatInputs(
-            {
-                "input_ids": history,
-                "attention_mask": (history != padding).long(),
-                "fact_ids": facts,
-                "fact_mask": (facts != padding).long(),
-                "copy_word_ids": copy_words,
-            }
-        )
-        for name in dict.fromkeys(name for sample in samples for name in sample.encoder_inputs):
-            inputs[name] = padded([sample.encoder_inputs.get(name) for sample in samples], 0)
-        if any(sample.labels is not None for sample in samples):
-            inputs["labels"] = padded([sample.labels for sample in samples], IGNORED_LABEL)
+        inputs = PGChatInputs(batch_tensors(samples, self.tokenizer))
         inputs.samples = samples
         return inputs
 
@@ -227,14 +214,14 @@ class PGChatProcessor(ProcessorMixin):
         least = self.min_confidence if min_confidence is None else min_confidence
         results = []
         n_best = hypotheses(outputs, inputs.samples, self.tokenizer)
+        assessment = outputs.assessment.finite() if self.hybrid else None
         for row, (sample, ranked) in enumerate(zip(inputs.samples, n_best, strict=True)):
-            beliefs = sample.pieces and Beliefs(outputs.assessment, row, sample.pieces)
+            beliefs = Beliefs(assessment, row, sample.pieces) if assessment and sample.pieces else None
             chosen = self._choose(ranked, sample, beliefs, dull_filter)
             if beliefs and (not chosen["spans"] or chosen.get("confidence", 1) < least):
-                declined = {"spans": [{"text": DECLINING_REPLY, "source": GENERATED}], "grounded": False}
-                candidates = [candidate | {"chosen": False} for candidate in chosen["candidates"]]
-                chosen |= declined | {"answer": None, "candidates": candidates}
-            results.append(self._result(chosen, sample.context, with_candidates))
+                chosen = declined(chosen)
+            candidates = {"candidates": chosen["candidates"]} if with_candidates else {}
+            results.append(result_of(chosen, sample.context, self.retriever.outline) | candidates)
         return results
 
     def _choose(
@@ -245,23 +232,6 @@ class PGChatProcessor(ProcessorMixin):
         dull_filter = None if rule == "off" else self.dull_filter
         chosen = worded_reply(ranked, sample.context, self.candidates == "faithful", dull_filter, rule)
         return chosen | beliefs.of_worded(chosen["spans"], self.calibration) if beliefs else chosen
-
-    def _result(self, chosen: Mapping[str, Any], context: Context, with_candidates: bool) -> dict[str, Any]:
-        spans = chosen["spans"]
-        outline = (
-            context.outline
-            if isinstance(context, WindowContext)
-            else self.retriever.outline(context.document)
-        )
-        return {
-            "reply": "".join(span["text"] for span in spans),
-            "grounded": chosen["grounded"],
-            "confidence": chosen.get("confidence"),
-            "answer": chosen.get("answer"),
-            "sources": sources_of(spans, outline) if chosen["grounded"] else [],
-            "facts": [single_spaced(fact) for fact in context.fact_texts],
-            "spans": spans,
-        } | ({"candidates": chosen["candidates"]} if with_candidates else {})
 
     def to_dict(self) -> dict[str, Any]:
         return {

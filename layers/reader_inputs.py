@@ -7,6 +7,7 @@ from torch import Tensor
 
 # How many scores the retriever gives for each unit.
 RETRIEVAL_FEATURES = 9
+_CERTAIN = 1e9
 
 
 class Mark(IntEnum):
@@ -55,3 +56,7 @@ class Assessment(NamedTuple):
     intent_logits: Tensor  # [batch, intents]
     start_logits: Tensor  # [batch, pieces]: of the answer's words
     end_logits: Tensor  # [batch, pieces]
+
+    def finite(self) -> "Assessment":
+        """Half precision can overflow. A score that is not a number then counts as no belief at all."""
+        return Assessment(*(scores.nan_to_num(-_CERTAIN, _CERTAIN, -_CERTAIN) for scores in self))

@@ -7,11 +7,12 @@ from typing import Any
 import numpy as np
 import torch
 
+from ..configuration_pgchat import IGNORED_LABEL
 from ..retrieval.context import Context
 from ..retrieval.hybrid import WindowContext
 from ..retrieval.window_pieces import WindowPieces
 from ..text.pieces import WordPieces
-from ..text.words import END_MARK, split_words
+from ..text.words import END_MARK, single_spaced, split_words
 from ..tokenization_pgchat import PGChatTokenizer
 from .alignment import Target, closest_quote
 from .quotes import Quote, allowed_quotes
@@ -79,7 +80,8 @@ def encode_for_quoting(
         (*map(tokenizer.ids.__getitem__, split_words(reply)), end): reply for reply in stock_replies
     }
     allowed |= {(*map(ids.__getitem__, quote), end): quote for quote in allowed_quotes(context.outline, ids)}
-    encoding = replace(encode_words(context, tokenizer, units=context.fact_texts), allowed=allowed)
+    texts = list(map(single_spaced, context.fact_texts))
+    encoding = replace(encode_words(context, tokenizer, units=texts), allowed=allowed)
     return _with_pieces(
         encoding,
         pieces,
@@ -107,6 +109,25 @@ def with_target(encoding: Encoding, target: Target, response: str) -> Encoding:
         "answer_pieces": np.array(answer),
     }
     return replace(encoding, labels=labels, encoder_inputs=encoding.encoder_inputs | labelled)
+
+
+def batch_tensors(samples: Sequence[Encoding], tokenizer: PGChatTokenizer) -> dict[str, torch.Tensor]:
+    """The model's keyword arguments."""
+    padding = tokenizer.pad_token_id
+    history = padded([sample.history_ids for sample in samples], padding)
+    facts = padded([sample.fact_ids for sample in samples], padding)
+    tensors = {
+        "input_ids": history,
+        "attention_mask": (history != padding).long(),
+        "fact_ids": facts,
+        "fact_mask": (facts != padding).long(),
+        "copy_word_ids": padded([tokenizer.embedding_ids(sample.copy_words) for sample in samples], padding),
+    }
+    for name in dict.fromkeys(name for sample in samples for name in sample.encoder_inputs):
+        tensors[name] = padded([sample.encoder_inputs.get(name) for sample in samples], 0)
+    if any(sample.labels is not None for sample in samples):
+        tensors["labels"] = padded([sample.labels for sample in samples], IGNORED_LABEL)
+    return tensors
 
 
 def padded(rows: Sequence[Any], padding: int) -> torch.Tensor:
