@@ -13,10 +13,11 @@ from safetensors import SafetensorError
 from transformers import AutoConfig, AutoModel, AutoModelForSeq2SeqLM, AutoProcessor, AutoTokenizer
 from transformers.pipelines import PIPELINE_REGISTRY
 from transformers.tokenization_utils_base import TOKENIZER_CONFIG_FILE
-from transformers.utils import CONFIG_NAME, GENERATION_CONFIG_NAME, PROCESSOR_NAME, cached_file, logging
+from transformers.utils import CONFIG_NAME, GENERATION_CONFIG_NAME, PROCESSOR_NAME, cached_file
 
 from ..configuration_pgchat import PGChatConfig
 from ..files.reading import located
+from ..layers.pretrained import load_quietly
 from ..modeling_pgchat import PGChatModel
 from ..pipeline_pgchat import TASK, GroundedChatPipeline
 from ..processing_pgchat import PGChatProcessor
@@ -64,6 +65,9 @@ def load_pipeline(
     sizes = processor.tokenizer.generated_size, len(processor.tokenizer.words)
     if sizes != (network.config.vocab_size, network.config.embedding_table_size):
         raise ValueError(f"the checkpoint {source} is damaged: its vocabulary does not match its weights")
+    pieces = processor.hybrid and processor.hybrid.embedder.transformer.config.vocab_size
+    if pieces != (network.config.reader or {}).get("vocab_size"):
+        raise ValueError(f"the checkpoint {source} is damaged: its processor does not match its encoder")
     return GroundedChatPipeline(network, processor=processor, task=TASK, **kwargs)
 
 
@@ -71,7 +75,7 @@ def fingerprint(model: PGChatModel, processor: PGChatProcessor) -> str:
     """A digest of a checkpoint's content, except for its decoding settings."""
     digest = hashlib.sha256(processor.dull_filter.arpa if processor.dull_filter else b"")
     for tensor in model.state_dict().values():
-        digest.update(tensor.cpu().flatten().view(torch.uint8).numpy())
+        digest.update(tensor.cpu().flatten().view(torch.uint8).numpy().data)
     config = {name: getattr(model.config, name) for name in PGChatConfig.__annotations__}
     config_defaults = {name: getattr(PGChatConfig, name, None) for name in config}
     processor_defaults = {
@@ -107,21 +111,10 @@ def _check_files(source: str, hub_options: Mapping[str, Any]) -> None:
 
 def _load_model(source: str, hub_options: Mapping[str, Any], dtype: Any) -> PGChatModel:
     """Refuse weights that do not match the config, which transformers would reinitialise."""
-    verbosity = logging.get_verbosity()
-    logging.set_verbosity_error()
-    try:
-        model, report = PGChatModel.from_pretrained(
-            source,
-            dtype=dtype,
-            use_safetensors=True,
-            output_loading_info=True,
-            ignore_mismatched_sizes=True,
-            **hub_options,
-        )
-    finally:
-        logging.set_verbosity(verbosity)
-    mismatched = [name for name, *_ in report["mismatched_keys"]]
-    if unfit := [*report["missing_keys"], *report["unexpected_keys"], *mismatched]:
+    model, absent, unused = load_quietly(
+        PGChatModel, source, dtype=dtype, use_safetensors=True, **hub_options
+    )
+    if unfit := absent + unused:
         raise ValueError(f"the checkpoint {source} is damaged: its config and weights differ on {min(unfit)}")
     return model
 

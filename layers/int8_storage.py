@@ -1,6 +1,6 @@
 """Weight matrices stored in 8 bits, with a scale for each row. They are computed with as floats."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import Any
 
 import torch
@@ -35,7 +35,7 @@ def from_int8(stored: Mapping[str, Tensor]) -> dict[str, Tensor]:
     }
 
 
-class Int8StorageMixin(nn.Module):
+class Int8StorageMixin:
     """Saves and loads a transformers model so, if its config says `int8_storage`.
 
     transformers loads the integers into the float weights and the scales into buffers, which are then
@@ -43,6 +43,8 @@ class Int8StorageMixin(nn.Module):
     """
 
     config: Any
+    state_dict: Callable[[], dict[str, Tensor]]
+    get_submodule: Callable[[str], nn.Module]
 
     def add_scale_buffers(self) -> None:
         for name, weight in self.state_dict().items():
@@ -62,6 +64,10 @@ class Int8StorageMixin(nn.Module):
             owner, _, own_name = name.rpartition(".")
             delattr(model.get_submodule(owner), own_name)
         return loaded
+
+    def load_state_dict(self, state_dict: Mapping[str, Tensor], *args: Any, **kwargs: Any) -> Any:
+        """`Trainer` resumes by reading the stored file itself."""
+        return super().load_state_dict(from_int8(state_dict), *args, **kwargs)  # type: ignore[misc]
 
     def save_pretrained(
         self, *args: Any, state_dict: Mapping[str, Tensor] | None = None, **kwargs: Any

@@ -2,7 +2,8 @@
 
 import hashlib
 import json
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from functools import cached_property
 from pathlib import Path
 
@@ -15,6 +16,7 @@ from transformers.utils import cached_file
 
 from ..layers.int8_storage import from_int8, to_int8
 from ..layers.kernels.length_groups import in_length_groups
+from ..layers.pretrained import load_quietly
 from ..text.pieces import WordPieces
 from .outline import Window
 
@@ -35,17 +37,34 @@ class Embedder(nn.Module):
     @classmethod
     def from_base(cls, name: str) -> "Embedder":
         """`name` is a sentence-transformers BERT model with mean pooling, on the Hub or in a folder."""
-        transformer = BertModel.from_pretrained(name, add_pooling_layer=False)
+        transformer, absent, _ = load_quietly(BertModel, name, add_pooling_layer=False)
+        if absent:
+            raise ValueError(f"the embedder {name} is not a BERT model: it has no {min(absent)}")
         transformer.config.name_or_path = ""
-        return cls(transformer, WordPieces(str(cached_file(name, "tokenizer.json"))))
+        pieces = cached_file(name, "tokenizer.json", _raise_exceptions_for_missing_entries=False)
+        if pieces is None:
+            raise FileNotFoundError(f"the embedder {name} has no tokenizer.json")
+        return cls(transformer, WordPieces(pieces))
 
     @classmethod
     def load(cls, fetch: Callable[[str], Path]) -> "Embedder":
-        config = BertConfig(**json.loads(fetch(CONFIG_NAME).read_bytes()))
-        with no_init_weights():
-            transformer = BertModel(config, add_pooling_layer=False)
-        transformer.load_state_dict(from_int8(safetensors.torch.load_file(fetch(WEIGHTS_NAME))), assign=True)
-        return cls(transformer, WordPieces(fetch(PIECES_NAME)))
+        config, weights, word_pieces = map(fetch, (CONFIG_NAME, WEIGHTS_NAME, PIECES_NAME))
+        with _refusing_damage(config), no_init_weights():
+            transformer = BertModel(BertConfig(**json.loads(config.read_bytes())), add_pooling_layer=False)
+        with _refusing_damage(weights):
+            stored = from_int8(safetensors.torch.load_file(weights))
+            shapes = [
+                {(name, weight.shape) for name, weight in one.items()}
+                for one in (stored, transformer.state_dict())
+            ]
+            if unfit := shapes[0] ^ shapes[1]:
+                raise ValueError(f"it and {CONFIG_NAME} differ on {min(unfit)[0]}")
+        transformer.load_state_dict(stored, assign=True)
+        with _refusing_damage(word_pieces):
+            pieces = WordPieces(word_pieces)
+            if len(pieces) > transformer.config.vocab_size:
+                raise ValueError("it has more pieces than the embedder has vectors")
+        return cls(transformer, pieces)
 
     def save(self, folder: Path) -> None:
         self.transformer.config.to_json_file(folder / CONFIG_NAME)
@@ -83,3 +102,13 @@ class Embedder(nn.Module):
 
     def _states(self, ids: Tensor, mask: Tensor) -> Tensor:
         return self.transformer(input_ids=ids, attention_mask=mask).last_hidden_state
+
+
+@contextmanager
+def _refusing_damage(path: Path) -> Iterator[None]:
+    try:
+        yield
+    except (OSError, MemoryError):
+        raise
+    except Exception as error:  # tokenizers raises nothing more specific
+        raise ValueError(f"{path} is damaged: {' '.join(str(error).split())}") from error

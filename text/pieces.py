@@ -27,10 +27,14 @@ class WordPieces:
         self._tokenizer = Tokenizer.from_file(str(path))
         self._tokenizer.no_padding()
         self._tokenizer.no_truncation()
-        self._tokenizer.encode_special_tokens = True  # "[SEP]" in a document is text
         self.start_id, self.end_id = self._tokenizer.encode("").ids
 
+    def __len__(self) -> int:
+        return self._tokenizer.get_vocab_size()
+
     def split(self, texts: Sequence[str], max_pieces: int) -> list[Pieces]:
+        # "[SEP]" in a document is text. This is set here because a copy of the tokenizer loses it.
+        self._tokenizer.encode_special_tokens = True
         clean = [_SURROGATE.sub(" ", text) for text in texts]
         encodings = self._tokenizer.encode_batch(clean, add_special_tokens=False)
         return [Pieces(pieces.ids[:max_pieces], pieces.offsets[:max_pieces]) for pieces in encodings]

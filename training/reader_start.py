@@ -6,6 +6,7 @@ import torch
 from torch import nn
 from transformers import BertForSequenceClassification
 
+from ..layers.pretrained import load_quietly
 from ..layers.reader import Reader
 from ..recipes.recipe import TrainingSettings
 
@@ -22,7 +23,9 @@ class PretrainedReader:
     def __init__(self, name: Any, word_pieces: int) -> None:
         if not isinstance(name, str):
             raise ValueError(f"the recipe's `reader` must name a pretrained model, not {name!r}")
-        self.reranker = BertForSequenceClassification.from_pretrained(name)
+        self.reranker, absent, _ = load_quietly(BertForSequenceClassification, name)
+        if absent:
+            raise ValueError(f"the reader {name} is not a BERT cross-encoder: it has no {min(absent)}")
         config = self.reranker.config
         if config.num_labels != 1 or config.vocab_size != word_pieces:
             raise ValueError(f"the reader {name} must give one score and have the embedder's word pieces")
@@ -34,7 +37,7 @@ class PretrainedReader:
         # So that the first ranking is the reranker's own.
         with torch.no_grad():
             for head in (reader.unit_score[-1], reader.answer_edges):
-                head.weight.mul_(0.1)
+                head.get_parameter("weight").mul_(0.1)
 
 
 def freeze_lower_layers(transformer: Any, layers: int) -> None:
