@@ -120,14 +120,12 @@ class ReaderEncoder(Encoder):
         cues, prior = _unit_cues(assessment, inputs, facts, reader.training)
         fact_memory = fact_memory + reader.cues(cues.to(reader.cues.weight.dtype))
         hidden, cell = reader.bridge(latest).chunk(2, -1)
-        quoting = inputs.allowed_replies is not None
         return EncoderOutput(
             WordStates(history_memory * history.mask[..., None]),
             WordStates(fact_memory * facts.mask[..., None], prior),
             (hidden.tanh(), cell),
-            unit_vectors=reader.unit_input(fact_memory) * _has_units(inputs, facts)[..., None]
-            if quoting
-            else None,
+            # Zero where no row quotes, and still computed: in training, every process must use every weight.
+            unit_vectors=reader.unit_input(fact_memory) * _has_units(inputs, facts)[..., None],
             allowed_replies=_for_intent(inputs, assessment, self.config.vocab_size),
             assessment=assessment,
             loss=None if inputs.intents is None else reader_loss(assessment, inputs, in_unit),
@@ -154,7 +152,8 @@ def _unit_cues(
 
 def _has_units(inputs: ReaderInputs, facts: Words) -> Tensor:
     """[batch, tokens]: which fact tokens are whole units. A training batch may also hold rows of words."""
-    assert inputs.allowed_replies is not None
+    if inputs.allowed_replies is None:
+        return torch.zeros_like(facts.mask)
     return facts.mask & inputs.allowed_replies.flatten(1).any(1, keepdim=True)
 
 

@@ -39,6 +39,8 @@ def tuned_embedder(
     batches = [batch for _ in range(settings.embedder_epochs) for batch in _epoch(rows, rng)]
     student = Embedder(copy.deepcopy(embedder.transformer), embedder.pieces).to(device)
     freeze_lower_layers(student.transformer, settings.frozen_layers)
+    if not any(weight.requires_grad for weight in student.parameters()):
+        batches = []
     optimizer = torch.optim.Adam(student.parameters(), settings.pretrained_learning_rate, fused=True)
     schedule = get_linear_schedule_with_warmup(optimizer, int(_WARMUP_FRACTION * len(batches)), len(batches))
     for batch in tqdm(batches, "Tuning the embedder", unit="step", disable=None):
