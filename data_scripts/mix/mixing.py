@@ -27,6 +27,8 @@ def write_mix(section: Mapping[str, Any], folder: Path, out: Path) -> dict[str, 
         scratch.mkdir()
         for name, kinds in mix.files.items():
             rows = [row for row in read_rows(folder / name) if not _is_left_out(row, mix)]
+            if (unfit := kinds.keys() & {"off_topic", "remark"}) and any("file" in row for row in rows):
+                raise ValueError(f"{name} asks about folders, and {min(unfit)} rows need a single text")
             for split, count in counts.items():
                 own = [row for row in rows if _is_held_out(row, mix) == (split == VALIDATION)]
                 with (scratch / f"{split}.jsonl").open("a", encoding="utf-8") as file:

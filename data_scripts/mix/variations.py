@@ -45,7 +45,7 @@ def with_typo(text: str, rng: random.Random) -> str:
         return text
     word = rng.choice(words)
     at = rng.randrange(word.start() + 1, word.end() - 1)
-    first, second = text[at : at + 2]
+    first, second = text[at], text[at + 1]
     typed = rng.choice(
         [second, first * 2 + second, second + first, rng.choice(string.ascii_lowercase) + second]
     )
