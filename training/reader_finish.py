@@ -33,15 +33,15 @@ def finish_reader(
 ) -> None:
     """Replace the best model in `folder`. `processor` is the run's first, so doing this twice tunes once."""
     assert processor.hybrid is not None
+    embedder = processor.hybrid.embedder
     model, processor = PGChatModel.from_pretrained(folder).to(device), copy.copy(processor)
     with tempfile.TemporaryDirectory() as scratch:
         cache = Path(scratch)
         source = ReaderRows(data.documents(cache))
-        layers = processor.hybrid.embedder.transformer.config.num_hidden_layers
+        layers = embedder.transformer.config.num_hidden_layers
         if settings.embedder_epochs and settings.frozen_layers < layers:
             rows = list(data.split(TRAIN, cache))
-            embedder = tuned_embedder(processor.hybrid.embedder, rows, source, settings, device)
-            processor.hybrid = HybridRetriever(embedder)
+            processor.hybrid = HybridRetriever(tuned_embedder(embedder, rows, source, settings, device))
         held_out = list(data.split(VALIDATION, cache))
         if not is_fine_tuning or can_recalibrate(held_out):
             fit_ranker(model, processor, held_out, source)

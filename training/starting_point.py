@@ -7,6 +7,7 @@ from ..configuration_pgchat import PGChatConfig
 from ..data_scripts.preparation.prepared import PreparedData
 from ..generation.settings import combine
 from ..inference.loading import load_pipeline
+from ..layers.reader import Reader
 from ..modeling_pgchat import PGChatModel
 from ..processing_pgchat import PGChatProcessor
 from ..recipes.recipe import Recipe
@@ -62,6 +63,7 @@ def _new_model(recipe: Recipe, data: PreparedData) -> tuple[PGChatModel, PGChatP
     except StrictDataclassError as error:
         raise ValueError(f"the recipe's `model`: {' '.join(str(error).split())}") from error
     if reader:
+        assert isinstance(model.reader, Reader)
         reader.copy_to(model.reader)
     processor.with_cues = model.config.match_features
     for name, value in recipe.choice:
