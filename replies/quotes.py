@@ -88,7 +88,7 @@ def _needs_more(outline: Outline, unit: int) -> bool:
         return True
     if kind == ITEM:  # An item that holds nothing but a question belongs to a list of questions.
         return is_question and (is_lead or _inside_item(outline, unit + 1))
-    return is_lead and ending not in (".", "!")
+    return is_lead
 
 
 def _is_introduced(outline: Outline, unit: int, first: int) -> bool:
