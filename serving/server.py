@@ -33,6 +33,7 @@ def build_app(desk: HelpDesk, access: Access, max_queue: int = MAX_QUEUE) -> Fas
     # FastAPI's documentation pages load scripts from another site.
     app = FastAPI(title="pgchat", version="1", docs_url=None, redoc_url=None, redirect_slashes=False)
 
+    @app.head("/health", include_in_schema=False)
     @app.get("/health")
     async def health() -> Response:
         """Needs no key, so it says nothing about the documents."""

@@ -21,7 +21,8 @@ export async function request(path, body, signal) {
   }
   const isOurs = response.headers.get("Content-Type") === "application/json";
   if (response.ok && isOurs) return JSON.parse(text);
-  if (response.status === 401) throw new RequestError("The key has changed. Reload the page to enter it.", false);
+  if (response.status === 401)
+    throw new RequestError("The key has changed. Reload the page to enter it.", false);
   if ([429, 502, 503].includes(response.status)) throw new RequestError("The server is busy.", true);
   const reason = isOurs ? JSON.parse(text).error : `The server answered with status ${response.status}.`;
   throw Object.assign(new RequestError(reason, false), { status: response.status });

@@ -4,14 +4,18 @@ import { ask, asking, setTurns, settle, startConversation, turns } from "./conve
 import { button, byId, element, notify } from "./dom.js";
 import { showNoSource, showSource } from "./source.js";
 import { fill, remember } from "./storage.js";
-import { renderCitation, renderReply } from "./text.js";
+import { briefly, renderCitation, renderReply } from "./text.js";
 import { currentView, isNarrow, showView } from "./views.js";
 
 const LOW_CONFIDENCE = 0.5;
-const pane = byId("chat"), list = byId("turns"), message = byId("message");
+const pane = byId("chat"),
+  list = byId("turns"),
+  message = byId("message");
 // By turn id: its `node`, and the `state` that it shows. A turn is redrawn only if that changes, to keep focus.
 const drawn = new Map();
-let selectedId = null, isAtEnd = true, onSelect = () => {};
+let selectedId = null,
+  isAtEnd = true,
+  onSelect = () => {};
 
 export const selectedTurn = () => turns.find((turn) => turn.id === selectedId);
 
@@ -19,7 +23,8 @@ export const selectedTurn = () => turns.find((turn) => turn.id === selectedId);
 function select(turn, place, answer, control) {
   selectedId = turn.id;
   for (const node of list.querySelectorAll("[aria-current]")) node.ariaCurrent = null;
-  for (const node of [drawn.get(turn.id).node.querySelector(".reply"), control]) if (node) node.ariaCurrent = true;
+  for (const node of [drawn.get(turn.id).node.querySelector(".reply"), control])
+    if (node) node.ariaCurrent = true;
   if (place) showSource(place, answer);
   else showNoSource("This reply takes nothing from the documents.");
   onSelect();
@@ -30,7 +35,8 @@ function selectReply(turn) {
 }
 
 function replyNode(turn) {
-  const { result } = turn, { places, others, confidence } = result;
+  const { result } = turn,
+    { places, others, confidence } = result;
   const opening = (place, answer) => (event) => {
     showView("source");
     select(turn, place, answer, event.currentTarget);
@@ -40,7 +46,7 @@ function replyNode(turn) {
     button(
       "other",
       opening(other.places[0], null),
-      element("span.words", { dir: "auto" }, other.reply.replace(/\n\|(---\|)+/, "").replace(/^ *- /gm, "• ")),
+      element("span.words", { dir: "auto" }, briefly(other.reply)),
       element("span.where", {}, renderCitation(other.places[0])),
     );
   const isUnsure = result.grounded && confidence !== null && confidence < LOW_CONFIDENCE;
@@ -75,7 +81,15 @@ function failureNode(turn) {
     message.focus();
   }
   const retry = () => (settle(turn.id, {}), message.focus());
-  return element("p.error", {}, turn.error, " ", button("link", retry, "Try again"), " ", button("link", edit, "Edit"));
+  return element(
+    "p.error",
+    {},
+    turn.error,
+    " ",
+    button("link", retry, "Try again"),
+    " ",
+    button("link", edit, "Edit"),
+  );
 }
 
 function drawTurn(turn) {
@@ -89,7 +103,9 @@ function drawTurn(turn) {
   if (entry.state !== state) {
     entry.state = state;
     const waiting = () => element("p.waiting", {}, delay || "Reading the documents…");
-    entry.node.lastChild.replaceWith(turn.result ? replyNode(turn) : turn.error ? failureNode(turn) : waiting());
+    entry.node.lastChild.replaceWith(
+      turn.result ? replyNode(turn) : turn.error ? failureNode(turn) : waiting(),
+    );
   }
   return entry.node;
 }
@@ -97,7 +113,8 @@ function drawTurn(turn) {
 /** The end of the conversation, or the start of the last turn if that is taller than the pane. */
 function showNewest() {
   pane.scrollTop = pane.scrollHeight;
-  const hidden = pane.getBoundingClientRect().top - (list.lastChild?.lastChild.getBoundingClientRect().top ?? Infinity);
+  const hidden =
+    pane.getBoundingClientRect().top - (list.lastChild?.lastChild.getBoundingClientRect().top ?? Infinity);
   if (hidden > 0) pane.scrollTop -= hidden + 12;
 }
 
@@ -105,7 +122,11 @@ function draw(answeredId) {
   for (const [id, { node }] of drawn) {
     if (!turns.some((turn) => turn.id === id)) (node.remove(), drawn.delete(id));
   }
-  turns.map(drawTurn).forEach((node, index) => list.children[index] === node || list.insertBefore(node, list.children[index] ?? null));
+  turns
+    .map(drawTurn)
+    .forEach(
+      (node, index) => list.children[index] === node || list.insertBefore(node, list.children[index] ?? null),
+    );
   byId("welcome").hidden = turns.length > 0;
   const answered = turns.find((turn) => turn.id === answeredId);
   const shown = answered ?? (selectedTurn() ? null : turns.findLast((turn) => turn.result));
@@ -153,7 +174,8 @@ export function startChat(selectionListener) {
   remember(message);
   fitMessage();
   message.addEventListener("input", fitMessage);
-  message.onkeydown = (event) => event.key === "Enter" && !event.shiftKey && !event.isComposing ? send(event) : undefined;
+  message.onkeydown = (event) =>
+    event.key === "Enter" && !event.shiftKey && !event.isComposing ? send(event) : undefined;
   byId("composer").onsubmit = send;
   byId("new-chat").onclick = startAgain;
   pane.onscroll = () => (isAtEnd = pane.scrollHeight - pane.scrollTop - pane.clientHeight < 40);

@@ -4,9 +4,11 @@ import { request } from "./api.js";
 import { selectedTurn } from "./chat.js";
 import { historyOf } from "./conversation.js";
 import { byId, element } from "./dom.js";
+import { briefly } from "./text.js";
 import { uploadFields } from "./uploads.js";
 
-const beams = byId("beams"), clusters = byId("clusters");
+const beams = byId("beams"),
+  clusters = byId("clusters");
 let running = null;
 
 function searchNode(title, { reply, candidates }, isClustered) {
@@ -19,7 +21,7 @@ function searchNode(title, { reply, candidates }, isClustered) {
       element(
         "div",
         {},
-        element("p.words", { dir: "auto" }, text),
+        element("p.words", { dir: "auto" }, briefly(text)),
         chosen && element("span.tag.reply-tag", {}, "the reply"),
         unique && element("span.tag.unique-tag", {}, "only here"),
         isClustered && element("span.tag", {}, `cluster ${cluster}`),
@@ -29,8 +31,8 @@ function searchNode(title, { reply, candidates }, isClustered) {
     "div.search",
     {},
     element("h3", {}, title),
-    element("p.quiet", {}, `${candidates.length} found, ${unique} of them only by this search`),
-    !candidates.some((candidate) => candidate.chosen) && element("p", {}, `It replied: ${reply}`),
+    element("p.quiet", {}, `${candidates.length} found, ${unique} only here`),
+    element("p.replied", {}, element("b", {}, "Reply: "), briefly(reply)),
     element("ol", {}, candidates.map(candidateNode)),
   );
 }
@@ -44,7 +46,9 @@ function problem(turn) {
 
 export async function compare() {
   running?.abort();
-  const { signal } = (running = new AbortController()), turn = selectedTurn(), note = byId("compare-note");
+  const { signal } = (running = new AbortController()),
+    turn = selectedTurn(),
+    note = byId("compare-note");
   byId("compared").textContent = turn?.question ?? "";
   byId("searches").replaceChildren();
   if ((note.textContent = problem(turn))) return;

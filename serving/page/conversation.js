@@ -41,9 +41,15 @@ export function settle(id, outcome) {
 async function answerNext() {
   const turn = turns.find(({ result, error }) => !result && !error);
   if (asking || !turn) return;
-  const mine = (asking = { id: turn.id, stop: new AbortController() }), history = historyOf(turn);
+  const mine = (asking = { id: turn.id, stop: new AbortController() }),
+    history = historyOf(turn);
   const onWait = (delay) => ((mine.delay = delay), onChange(null));
-  const outcome = await patientRequest("ask", { history, ...(await uploadFields()) }, mine.stop.signal, onWait).then(
+  const outcome = await patientRequest(
+    "ask",
+    { history, ...(await uploadFields()) },
+    mine.stop.signal,
+    onWait,
+  ).then(
     (result) => ({ result }),
     (error) => ({ error: error.message }),
   );

@@ -12,7 +12,11 @@ const MAX_WELCOMED = 6;
 let about = { documents: [] };
 
 function opener(kind, name, isUpload) {
-  const open = () => (showView("source"), showSource({ name, is_upload: isUpload }), byId("source-text").focus());
+  const open = () => (
+    showView("source"),
+    showSource({ name, is_upload: isUpload }),
+    byId("source-text").focus()
+  );
   return button(kind, open, element("bdi", {}, name));
 }
 
@@ -33,7 +37,8 @@ export async function refreshDocuments() {
   const before = JSON.stringify(about);
   about = await patientRequest("about", null, null, () => {});
   if (JSON.stringify(about) === before) return about;
-  const { documents } = about, isFew = documents.length <= MAX_WELCOMED;
+  const { documents } = about,
+    isFew = documents.length <= MAX_WELCOMED;
   byId("holdings").replaceChildren(
     ...(isFew
       ? documents.map((name) => opener("outlined", name, false))
@@ -45,7 +50,9 @@ export async function refreshDocuments() {
 }
 
 export function startDocuments() {
-  const add = (files) => addFiles(files, about.max_bytes), picker = byId("files"), pasted = byId("pasted");
+  const add = (files) => addFiles(files, about.max_bytes),
+    picker = byId("files"),
+    pasted = byId("pasted");
   byId("add-files").onclick = byId("choose-files").onclick = () => picker.click();
   picker.onchange = () => {
     add([...picker.files]);

@@ -11,7 +11,8 @@ export function element(kind, properties = {}, ...children) {
   return made;
 }
 
-export const button = (kind, onclick, ...children) => element(`button.${kind}`, { type: "button", onclick }, ...children);
+export const button = (kind, onclick, ...children) =>
+  element(`button.${kind}`, { type: "button", onclick }, ...children);
 
 /** A line above the message box, in place of the last ones unless `keep` is set. */
 export function notify(text, { isError = false, action = null, keep = false } = {}) {

@@ -17,16 +17,21 @@ export function showNoSource(why) {
 
 /** `place` has a `name` and `is_upload`. A reply's also has the `version` that it quoted, and `marks`. */
 export async function showSource(place, answer = null) {
-  const mine = ++latest, title = renderCitation(place);
-  let found, problem = "This file has since been removed.";
+  const mine = ++latest,
+    title = renderCitation(place);
+  let found,
+    problem = "This file has since been removed.";
   try {
-    found = await (place.is_upload ? findUpload(place.name) : request(`document?${new URLSearchParams({ name: place.name })}`));
+    found = await (place.is_upload
+      ? findUpload(place.name)
+      : request(`document?${new URLSearchParams({ name: place.name })}`));
   } catch (error) {
     if (error.status !== 404) problem = error.message;
   }
   if (mine !== latest) return;
   if (!found) return draw(title, problem, []);
-  const { text } = found, hasChanged = place.version && place.version !== found.version;
+  const { text } = found,
+    hasChanged = place.version && place.version !== found.version;
   const quoted = (hasChanged ? [] : (place.marks ?? [])).map(([start, end]) => ({
     start: indexOfCharacter(text, start),
     end: indexOfCharacter(text, end),
@@ -54,7 +59,11 @@ export async function showSource(place, answer = null) {
     pane.focus();
   }
 
-  draw(title, hasChanged ? "This file has changed since that reply. Ask again to quote it as it is now." : "", blocks());
+  draw(
+    title,
+    hasChanged ? "This file has changed since that reply. Ask again to quote it as it is now." : "",
+    blocks(),
+  );
   scrollToQuote();
 }
 
@@ -77,8 +86,11 @@ export function scrollToQuote() {
   const marks = pane.querySelectorAll("mark");
   if (!marks.length) return;
   const { top, height } = pane.getBoundingClientRect();
-  const first = marks[0].getBoundingClientRect().top, last = marks[marks.length - 1].getBoundingClientRect().bottom;
+  const first = marks[0].getBoundingClientRect().top,
+    last = marks[marks.length - 1].getBoundingClientRect().bottom;
   const main = (pane.querySelector("strong") ?? marks[marks.length - 1]).getBoundingClientRect().top;
   const fits = last - first < height - 32;
-  pane.scrollTop += fits ? first - top - Math.min(height / 3, (height - (last - first)) / 2) : main - top - height / 3;
+  pane.scrollTop += fits
+    ? first - top - Math.min(height / 3, (height - (last - first)) / 2)
+    : main - top - height / 3;
 }

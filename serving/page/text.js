@@ -9,6 +9,9 @@ const RULE = /^ *\|(?: *:?-+:? *\|)+ *$/;
 const FENCE = /^ *(`{3,})[^`]*$/;
 const CELL = /(?<=\|)(?:\\\||[^|])*(?=\|)/g;
 
+/** Whether the row that ends at `end` is a table's header. */
+const isHeader = (text, end) => RULE.test(text.slice(end + 1, end + 2000).split("\n")[0]);
+
 /** The server counts characters, and JavaScript counts two for one such as an emoji. */
 export function indexOfCharacter(text, offset) {
   let index = offset;
@@ -19,14 +22,19 @@ export function indexOfCharacter(text, offset) {
   return index;
 }
 
-/** A mark for the first place where `answer` stands in one of the stretches, as whole words if it can. */
+/** A mark for `answer` in one of the stretches: as whole words and outside a table's header, if it can. */
 export function answerMarks(text, stretches, answer) {
   if (!answer?.trim()) return [];
-  const words = answer.trim().replace(/[\\^$.*+?()[\]{}|]/g, "\\$&").replace(/\s+/g, "\\s+");
+  const words = answer
+    .trim()
+    .replace(/[\\^$.*+?()[\]{}|]/g, "\\$&")
+    .replace(/\s+/g, "\\s+");
+  const headersLast = stretches.toSorted((one, other) => isHeader(text, one.end) - isHeader(text, other.end));
   for (const pattern of [`(?<![\\p{L}\\p{N}])${words}(?![\\p{L}\\p{N}])`, words]) {
-    for (const { start, end } of stretches) {
+    for (const { start, end } of headersLast) {
       const found = new RegExp(pattern, "u").exec(text.slice(start, end));
-      if (found) return [{ start: start + found.index, end: start + found.index + found[0].length, kind: "strong" }];
+      if (found)
+        return [{ start: start + found.index, end: start + found.index + found[0].length, kind: "strong" }];
     }
   }
   return [];
@@ -39,7 +47,8 @@ export function answerMarks(text, stretches, answer) {
 export function renderText(text, marks, { from = 0, to = text.length, code = null } = {}) {
   const blocks = [];
   let page = text.slice(0, from).split("\f").length;
-  const pageBreak = (kind) => element(`${kind}.page-break`, { ariaLabel: `Page ${++page}`, role: "separator" });
+  const pageBreak = (kind) =>
+    element(`${kind}.page-break`, { ariaLabel: `Page ${++page}`, role: "separator" });
 
   function inline(start, end, clean = (piece) => piece) {
     [start, end] = [Math.max(start, from), Math.min(end, to)];
@@ -49,7 +58,9 @@ export function renderText(text, marks, { from = 0, to = text.length, code = nul
     return cuts.slice(1).flatMap((stop, index) => {
       const pieces = clean(text.slice(cuts[index], stop)).split("\f");
       const nodes = pieces.flatMap((piece, number) => (number ? [" ", pageBreak("span"), piece] : [piece]));
-      const kinds = new Set(here.filter((mark) => mark.start < stop && mark.end >= stop).map((mark) => mark.kind));
+      const kinds = new Set(
+        here.filter((mark) => mark.start < stop && mark.end >= stop).map((mark) => mark.kind),
+      );
       return [...kinds].reduceRight((inner, kind) => [element(kind, {}, inner)], nodes);
     });
   }
@@ -60,33 +71,49 @@ export function renderText(text, marks, { from = 0, to = text.length, code = nul
     return blocks.at(-1);
   }
 
-  let next = 0, fence = null, previous = null;
+  let next = 0,
+    fence = null,
+    previous = null;
   for (const whole of text.slice(0, to).split("\n")) {
     const line = whole.replace(/^\f+/, "");
-    const start = next + whole.length - line.length, end = next + whole.length;
+    const start = next + whole.length - line.length,
+      end = next + whole.length;
     const before = previous;
     next = end + 1;
     previous = null;
-    const isShown = end >= from, ticks = !code && FENCE.exec(line)?.[1];
+    const isShown = end >= from,
+      ticks = !code && FENCE.exec(line)?.[1];
     if (isShown) for (let count = line.length; count < whole.length; count++) blocks.push(pageBreak("div"));
     if (ticks && (!fence || ticks.length >= fence.length)) {
       fence = fence ? null : ticks;
       continue;
     }
     if (!isShown) continue;
-    const heading = !code && HEADING.exec(line), item = ITEM.exec(line), indent = line.search(/\S/);
+    const heading = !code && HEADING.exec(line),
+      item = ITEM.exec(line),
+      indent = line.search(/\S/);
     if (fence || code?.some((stretch) => stretch.start <= end && start < stretch.end)) {
       continued((previous = "pre"), before === "pre").append(...inline(start, end), "\n");
     } else if (indent < 0) {
       if (before === "ul") previous = before;
     } else if (heading) {
-      blocks.push(element(`h${Math.min(heading[1].length + 2, 6)}`, { dir: "auto" }, inline(start + heading[0].length, end)));
+      blocks.push(
+        element(
+          `h${Math.min(heading[1].length + 2, 6)}`,
+          { dir: "auto" },
+          inline(start + heading[0].length, end),
+        ),
+      );
     } else if (ROW.test(line)) {
       const table = continued((previous = "table"), before === "table");
       if (RULE.test(line)) continue;
-      const tag = RULE.test(text.slice(next, next + 2000).split("\n")[0]) ? "th" : "td";
+      const tag = isHeader(text, end) ? "th" : "td";
       const cells = [...line.matchAll(CELL)].map(({ 0: cell, index }) =>
-        element(tag, {}, inline(start + index, start + index + cell.length, (piece) => piece.replaceAll("\\|", "|"))),
+        element(
+          tag,
+          {},
+          inline(start + index, start + index + cell.length, (piece) => piece.replaceAll("\\|", "|")),
+        ),
       );
       table.append(element("tr", {}, cells));
     } else if (item) {
@@ -112,7 +139,23 @@ export function renderReply({ reply, spans, answer }) {
   const copied = placed.filter((span) => span.source !== "generated");
   const marks = isMixed ? copied.map((span) => ({ ...span, kind: `mark.${span.source}` })) : [];
   const code = copied.filter((span) => span.text.includes("\n"));
-  return renderText(reply, [...marks, ...answerMarks(reply, [{ start: 0, end }], answer)], { code });
+  return renderText(
+    reply,
+    [...marks, ...answerMarks(reply, [...copied, { start: 0, end: reply.length }], answer)],
+    { code },
+  );
+}
+
+/** A reply for a small space: its rows without their header, and without pipes. */
+export function briefly(reply) {
+  const lines = reply
+    .split("\n")
+    .filter((line, index, all) => !RULE.test(line) && !RULE.test(all[index + 1] ?? ""));
+  const cells = (row) =>
+    (row.match(CELL) ?? []).map((cell) => cell.trim().replaceAll("\\|", "|")).filter(Boolean);
+  return lines
+    .map((line) => (ROW.test(line) ? cells(line).join(" · ") : line.replace(/^( *)- /, "$1• ")))
+    .join("\n");
 }
 
 /** A place's file, section and page. */

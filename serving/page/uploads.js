@@ -41,7 +41,8 @@ export function addFiles(files, maxBytes = Infinity) {
 
 async function read(file, signal, maxBytes) {
   try {
-    if (file.size > maxBytes) throw new Error(`${file.name}: it is over the limit of ${maxBytes / 2 ** 20} MB`);
+    if (file.size > maxBytes)
+      throw new Error(`${file.name}: it is over the limit of ${maxBytes / 2 ** 20} MB`);
     // A dropped folder fails here. Later, that would look like a lost connection.
     const content = await file.arrayBuffer().catch(() => {
       throw new Error(`${file.name}: it cannot be read; if it is a folder, add the files in it`);

@@ -52,6 +52,7 @@ def test_a_proxy_s_name_and_a_site_can_be_admitted(chat, folder):
 def test_a_key_guards_everything_but_health(chat, folder):
     with serving(chat, folder, Access(is_loopback=False, origins=(SITE,), key="sésame+1")) as client:
         assert client.ask("/health", headers={"Host": "any.example"}) == (200, {"status": "ok"})
+        assert client.fetch("/health", method="HEAD").status == 200
         for headers in (
             {},
             {"Authorization": "Bearer "},
