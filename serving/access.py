@@ -124,10 +124,10 @@ class Guard:
         return error_response(request, 401, "the key is missing or wrong; send `Authorization: Bearer KEY`")
 
     async def _sign_in(self, request: Request, key: str) -> Response:
-        body, message = b"", {"more_body": True}
-        while message.get("more_body") and len(body) < _MAX_FORM_BYTES:
+        body, has_more = b"", True
+        while has_more and len(body) < _MAX_FORM_BYTES:
             message = await request.receive()
-            body += message.get("body", b"")
+            body, has_more = body + message.get("body", b""), message.get("more_body", False)
         if not _same(parse_qs(body.decode(errors="replace")).get("key", [""])[0].strip(), key):
             return _form("That is not the key.")
         response = RedirectResponse("./", 303)
