@@ -20,7 +20,7 @@ def push_folder(folder: Path, repo: str, is_space: bool, public: bool, overwrite
             repo_type=kind,
             private=not public,
             exist_ok=overwrite,
-            space_sdk="gradio" if is_space else None,
+            space_sdk="docker" if is_space else None,
         )
         api.upload_folder(repo_id=created.repo_id, repo_type=kind, folder_path=folder, delete_patterns=_STALE)
     except HTTPError as error:

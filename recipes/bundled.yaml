@@ -86,7 +86,8 @@ training:
   decay_fraction: 0.7
   max_grad_norm: 3.0
   epochs: 1
-  eval_steps: 450
+  max_steps: 1400
+  eval_steps: 700
   patience: 0
   free_wording_share: 0.1
   embedder_epochs: 2

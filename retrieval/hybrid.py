@@ -10,6 +10,7 @@ from weakref import WeakValueDictionary
 
 import numpy as np
 import torch
+from torch import Tensor
 
 from ..text.query import Query
 from ..text.sentences import Passage
@@ -35,6 +36,9 @@ _IS_UNIT_SIMILARITY = np.array([name.startswith("unit_") for name in FEATURE_WEI
 # Only this many of the best passages have their units scored.
 _SHORTLIST = 40
 _WINDOW_WORDS = 170
+# Embedding more text than this takes minutes. Unless it is held, each turn embeds only what words shortlist.
+_MAX_EMBEDDED_CHARACTERS = 2_000_000
+_EMBEDDED_FOR_A_TURN = 64
 # The indexes of the latest documents are kept, up to both of these limits.
 _MAX_RECENT = 32
 _MAX_RECENT_CHARACTERS = 40_000_000
@@ -107,8 +111,15 @@ class HybridRetriever:
         with self._lock:
             index = self._indexes.get(document)
             earlier = [] if index else list(self._indexes.values())
+            held = [self._held] if self._held else []
         if index is None:
-            index = run_text(lambda: _split(document)).embed(self.embedder, earlier=earlier, run=run_model)
+            known = {text for each in held for text in each.outline.document.parts}
+            is_long = (
+                sum(len(text) for text in document.parts if text not in known) > _MAX_EMBEDDED_CHARACTERS
+            )
+            index = run_text(lambda: _split(document)).embed(
+                self.embedder, earlier=held if is_long else earlier, run=run_model, only_copy=is_long
+            )
         with self._lock:
             index = self._indexes.setdefault(document, index)
             if index is not self._held:
@@ -144,7 +155,7 @@ def _split(document: Collection) -> PassageIndex:
 
 
 class Scorer:
-    """One query against one embedded document."""
+    """One query against one document."""
 
     @torch.inference_mode()
     def __init__(self, embedder: Embedder, index: PassageIndex, query: Query) -> None:
@@ -153,15 +164,33 @@ class Scorer:
         self.vectors = embedder.queries(list(dict.fromkeys([query.text, query.latest])))[[0, -1]].cpu()
         self.similarities = (index.passage_vectors @ self.vectors.T).numpy()  # [passages, 2]
         self.bm25 = index.bm25.scores(query.latest)
+        self._late_vectors: dict[int, Tensor] = {}  # by unit
+        if index.skipped.any():
+            self._embed_shortlist(embedder, query)
+
+    def _embed_shortlist(self, embedder: Embedder, query: Query) -> None:
+        """For this turn alone, so that no reply depends on what was asked before."""
+        scores = self.bm25 + self.index.bm25.scores(query.text) / 2
+        ranked = np.argsort(-np.where(self.index.skipped, scores, -1), kind="stable")[:_EMBEDDED_FOR_A_TURN]
+        wanted = dict.fromkeys([0, *ranked.tolist(), *self._near_last_quote()])
+        passages = [passage for passage in wanted if self.index.skipped[passage]]
+        vectors = torch.tensor(self.index.vectors_of(embedder, passages))
+        self.similarities[passages] = (vectors[: len(passages)].float() @ self.vectors.T).numpy()
+        units = (unit for passage in passages for unit in self.outline.passages[passage])
+        self._late_vectors = dict(zip(units, vectors[len(passages) :], strict=True))
+
+    def _near_last_quote(self) -> range:
+        if not self.quoted:
+            return range(0)
+        last = self.outline.passage_of(max(self.quoted))
+        return range(len(self.outline.passages))[last : last + 2]
 
     def ranked_passages(self) -> list[int]:
         """The shortlist, by each passage's best unit."""
         weights = _WEIGHTS[:2] + _WEIGHTS[_IS_UNIT_SIMILARITY]
         rough = self.similarities @ weights + FEATURE_WEIGHTS["bm25"] * self.bm25
         shortlist = np.argsort(-rough, kind="stable")[:_SHORTLIST].tolist()
-        if self.quoted:
-            last = self.outline.passage_of(max(self.quoted))
-            shortlist = list(dict.fromkeys([*shortlist, *range(len(rough))[last : last + 2]]))
+        shortlist = list(dict.fromkeys([*shortlist, *self._near_last_quote()]))
         runs = [self.outline.passages[passage] for passage in shortlist]
         scores = self.features([unit for run in runs for unit in run]) @ _WEIGHTS
         best = [part.max() for part in np.split(scores, np.cumsum([len(run) for run in runs]))[:-1]]
@@ -171,7 +200,11 @@ class Scorer:
     def features(self, units: list[int]) -> np.ndarray:
         """[units, features], in the order of `FEATURE_WEIGHTS`."""
         passages = [max(0, self.outline.passage_of(unit)) for unit in units]
-        own = (self.index.unit_vectors[units].float() @ self.vectors.T).numpy()
+        vectors = self.index.unit_vectors[units]
+        for row, unit in enumerate(units):
+            if unit in self._late_vectors:
+                vectors[row] = self._late_vectors[unit]
+        own = (vectors.float() @ self.vectors.T).numpy()
         flags = np.array([self._nearness(unit) for unit in units]).reshape(-1, 4)
         table = [self.similarities[passages], own, self.bm25[passages, None], flags]
         return np.concatenate(table, 1, dtype=np.float32)

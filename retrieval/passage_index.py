@@ -37,6 +37,7 @@ class PassageIndex:
         self.outline = outline
         self.passage_vectors = torch.empty(0)  # [passages, size], once embedded
         self.unit_vectors = torch.empty(0)  # [units, size], and zero for headings
+        self.skipped = np.zeros(len(outline.passages), dtype=bool)  # the passages left without vectors
 
     @cached_property
     def windows(self) -> list[Window]:
@@ -54,10 +55,12 @@ class PassageIndex:
         progress: Callable[[int, int], object] = lambda done, total: None,
         earlier: Iterable["PassageIndex"] = (),
         run: Runner = operator.call,
+        only_copy: bool = False,
     ) -> "PassageIndex":
         """Each part is embedded by itself, so its vectors do not depend on what else the document holds.
 
         A part that one of the `earlier` indexes has is therefore copied from it. `run` embeds each block.
+        With `only_copy`, the other parts are skipped.
         """
         outline, size = self.outline, embedder.transformer.config.hidden_size
         self.passage_vectors = torch.zeros(len(outline.passages), size)
@@ -68,13 +71,16 @@ class PassageIndex:
                 self._copy(part, *known[named])
                 progress(part.stop, len(outline.passages))
                 continue
+            if only_copy:
+                self.skipped[part.start : part.stop] = True
+                continue
             for start in part[::_BLOCK]:
                 block = range(start, min(start + _BLOCK, part.stop))
                 units = [unit for passage in block for unit in outline.passages[passage]]
                 key = "" if store is None else self._key(embedder, block)
                 vectors = None if store is None else store.get(key)
                 if vectors is None or vectors.shape != (len(block) + len(units), size):
-                    vectors = run(partial(self._embedded, embedder, block))
+                    vectors = run(partial(self.vectors_of, embedder, block))
                     if store is not None:
                         store[key] = vectors
                 self.passage_vectors[block.start : block.stop] = torch.tensor(vectors[: len(block)])
@@ -93,9 +99,13 @@ class PassageIndex:
         return [unit for unit, key in keys if _holds(said, key) or _holds(key, said)]
 
     def _parts(self) -> list[tuple[tuple[str | None, str], range]]:
-        """The name and text of each part that has passages, and those passages."""
+        """The name and text of each part that has passages and was not skipped, and those passages."""
         document, parts = self.outline.document, enumerate(self.outline.part_passages)
-        return [((document.name(part), document.parts[part]), run) for part, run in parts if run]
+        return [
+            ((document.name(part), document.parts[part]), run)
+            for part, run in parts
+            if run and not self.skipped[run.start]
+        ]
 
     def _copy(self, part: range, other: "PassageIndex", its_part: range) -> None:
         self.passage_vectors[part.start : part.stop] = other.passage_vectors[its_part.start : its_part.stop]
@@ -105,9 +115,9 @@ class PassageIndex:
         return slice(self.outline.passages[part[0]].start, self.outline.passages[part[-1]].stop)
 
     @torch.inference_mode()
-    def _embedded(self, embedder: Embedder, block: range) -> np.ndarray:
+    def vectors_of(self, embedder: Embedder, block: Sequence[int]) -> np.ndarray:
         """The passages' vectors, then their own units'. A window also shows its heading and lead-ins."""
-        passages, shown = embedder.passages(self.windows[block.start : block.stop])
+        passages, shown = embedder.passages([self.windows[passage] for passage in block])
         own = [
             rows[-len(self.outline.passages[passage]) :] for passage, rows in zip(block, shown, strict=True)
         ]

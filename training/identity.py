@@ -22,6 +22,7 @@ Identity = dict[str, Any]
 _FREE_ON_RESUME = {
     "epochs",
     "max_steps",
+    "eval_steps",
     "patience",
     "accumulation_steps",
     "loader_workers",

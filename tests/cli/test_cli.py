@@ -43,7 +43,7 @@ def test_say_prints_the_reply_and_nothing_else(chat_command, capsys):
 def test_a_reply_that_takes_nothing_from_the_document_says_so(chat_command, tmp_path, capsys):
     assert main([*chat_command, "--say", "Hello, I am Zyxqor."]) == 0
     assert "takes nothing" not in capsys.readouterr().err
-    (tmp_path / "notes.txt").write_text("")
+    (tmp_path / "notes.txt").write_text("It is.")
     assert main([*chat_command, "--say", "Hello, I am Zyxqor."]) == 0
     printed = capsys.readouterr()
     assert "takes nothing from the document" in printed.err and "takes nothing" not in printed.out

@@ -376,7 +376,7 @@ def test_a_repo_is_overwritten_only_when_asked_and_loses_its_old_filter(desk, hu
 def test_a_space_is_pushed_as_one(desk, hub):
     assert pgchat("push", "owner/demo", "--space", "--model", desk / "run") == 0
     space = hub.repos["owner/demo"]
-    assert (space.settings["type"], space.settings["sdk"], space.is_private) == ("space", "gradio", True)
+    assert (space.settings["type"], space.settings["sdk"], space.is_private) == ("space", "docker", True)
     assert {"app.py", "model/model.safetensors"} <= space.files.keys()
 
 
