@@ -14,6 +14,7 @@ MB = 10**6
 _GZIP_MARK = b"\x1f\x8b"
 _LARGEST_OFFICE_FILE = 200 * MB
 _UTF_16_MARKS = (b"\xff\xfe", b"\xfe\xff")
+_STRAY_BYTES = {0xDC00 + byte: bytes([byte]).decode("cp1252", "replace") for byte in range(128, 256)}
 
 
 class RefusalError(ValueError):
@@ -56,14 +57,19 @@ def decode_text(content: bytes, legacy_encoding: str | None = None) -> str:
     import ftfy
     from bs4 import UnicodeDammit
 
-    # ftfy's "sloppy" Windows-1252 keeps all 256 bytes, so UTF-8 with a stray byte can be restored from it.
+    # ftfy's "sloppy" Windows-1252 reads all 256 bytes.
     encodings = ["utf-8", *filter(None, [legacy_encoding]), "sloppy-windows-1252"]
     decoded = UnicodeDammit(content, user_encodings=encodings)
     text = decoded.unicode_markup
     is_unicode = (decoded.original_encoding or "utf").startswith("utf")
     if text is None or "\0" in text or (content.startswith(_UTF_16_MARKS) and not is_unicode):
         raise ValueError("it is binary or in an unknown encoding; save it as UTF-8 text")
-    return text if is_unicode else ftfy.fix_encoding(text)
+    if is_unicode or (fixed := ftfy.fix_encoding(text)) == text:
+        return text
+    if "1252" not in str(decoded.original_encoding):
+        return fixed
+    # It is UTF-8 with stray bytes, which no detector tells in one call. ftfy would leave some letters, as Å.
+    return content.decode("utf-8-sig", "surrogateescape").translate(_STRAY_BYTES)
 
 
 @contextmanager

@@ -104,7 +104,7 @@ def test_encodings_and_line_ends_give_the_same_text(encoding, line_end):
     assert extract_text((mark + PROSE).encode(encoding)) == PROSE
 
 
-@pytest.mark.parametrize("text", [PROSE, "Он сказал: “маяк”.", "灯台は古い。"])
+@pytest.mark.parametrize("text", [PROSE, "Zoë met Ångström.", "Он сказал: “маяк”.", "灯台は古い。"])
 def test_a_stray_byte_in_utf_8_costs_no_other_character(text):
     assert extract_text(text.encode() + b" It\x92s open.") == f"{text} It’s open."
     assert extract_text(f"{text} é".encode()[:-1]).startswith(text)
