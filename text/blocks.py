@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import islice, takewhile
 
-from .columns import aligned_rows, is_tabbed, looks_like_header
+from .columns import aligned_rows, grid_rows, is_tabbed, looks_like_header
 from .lines import ANSWER_LABEL, QUESTION_LABEL, RULE, Line, is_finished, split_lines, unwrap
 
 HEADING, PARAGRAPH, ITEM, HEADER, ROW, CODE = "heading", "paragraph", "item", "header", "row", "code"
@@ -78,6 +78,7 @@ class _Parser:
                 self._flush()
             after = (
                 self._read_fence(index)
+                or self._read_grid(index)
                 or self._read_pipe_table(index)
                 or self._read_rule(index)
                 or self._read_columns(index)
@@ -147,6 +148,12 @@ class _Parser:
         self.unclosed_fences.add(fence)
         return index + 1 if fence == line.text and not self.pending else None
 
+    def _read_grid(self, index: int) -> int | None:
+        rows, has_header, count = grid_rows(self._run(index))
+        if rows:
+            self._add_table(rows, has_header, "|")
+        return index + count if count else None
+
     def _read_pipe_table(self, index: int) -> int | None:
         line = self.lines[index]
         if "|" not in line.text or RULE.fullmatch(line.text):
@@ -163,7 +170,7 @@ class _Parser:
         return index
 
     def _read_rule(self, index: int) -> int | None:
-        """A rule underlines the short text above it, or else just separates."""
+        """A rule underlines the short text above it, or else separates as a blank line does."""
         rule = self.lines[index].text
         if not RULE.fullmatch(rule):
             return None
@@ -178,6 +185,8 @@ class _Parser:
             del self.pending[-len(title) :]
             self._add(_block(HEADING, title, level=self.underlines.index(style) + 1))
             self.margin = None
+        elif self._line_below(index) and not RULE.fullmatch(self._line_below(index + 1)):
+            self.lines[index + 1] = self.lines[index + 1]._replace(after_gap=True)
         self._flush()
         return index + 1
 
@@ -226,7 +235,7 @@ class _Parser:
         lines = list(islice(self._run(index), 4))
         if line.mark or QUESTION_LABEL.match(line.text) or ANSWER_LABEL.match(line.text):
             return True
-        if len(lines) > 1 and RULE.fullmatch(lines[1].text):
+        if len(lines) > 1 and RULE.fullmatch(lines[1].text) and not line.text.startswith("$ "):
             return True
         inside = " ".join(later.text for later in lines if later.indent >= indent)
         is_title = all(word[0].isupper() and word.isalpha() for word in inside.split() if len(word) > 3)
@@ -246,8 +255,9 @@ class _Parser:
         self._add_table(rows, looks_like_header(rows))
         return index + len(rows)
 
-    def _add_table(self, rows: list[list[Line]], has_header: bool) -> None:
-        self._add(_block(HEADER if has_header else ROW, rows[0]), *(_block(ROW, row) for row in rows[1:]))
+    def _add_table(self, rows: list[list[Line]], has_header: bool, mark: str = "") -> None:
+        self._add(_block(HEADER if has_header else ROW, rows[0], mark))
+        self._add(*(_block(ROW, row, mark) for row in rows[1:]))
 
 
 def _is_underlined(title: Sequence[Line], rule: str) -> bool:

@@ -1,7 +1,8 @@
-"""Tables in plain text whose columns are set apart by tabs or spaces."""
+"""Tables in plain text whose columns are set apart by tabs, spaces or a drawn grid."""
 
 import re
 from collections.abc import Iterable, Sequence
+from itertools import chain, groupby, takewhile, zip_longest
 
 from .lines import ANSWER_LABEL, QUESTION_LABEL, RULE, Line
 
@@ -12,8 +13,13 @@ _COLUMN_NAME = re.compile(
     r"name|description|meaning|price|cost|fee|rate|value|type|option|key|command|item|day|hours|size|code",
     re.I,
 )
+_BARS = "|│┃║"
+_GRID_TOP = re.compile(r"[+┌┏╔╭][-=─━═]++(?:[+┬┳╦╤][-=─━═]++)++[+┐┓╗╮]")
+_GRID_RULE = re.compile(r"(?=.*[+├-╿])(?=.*[-=─━═]{2})[-=+|: ─-╿]++")
+_GRID_EDGE = re.compile(r"[+|─-╿]")
+_PIPE = re.compile(r"(?<!\\)\|")
 
-# A row's first line, and the lines that its last cell runs over.
+# A row's first line, and the lines that its cells run over.
 Row = list[Line]
 
 
@@ -23,6 +29,37 @@ def cells(row: Sequence[Line]) -> list[str]:
     found = [cell.strip() for cell in first.split("\t")] if "\t" in first else _CELL.findall(first)
     found[-1] = " ".join([found[-1], *(line.text for line in row[1:])])
     return found
+
+
+def barred_cells(row: Sequence[Line]) -> list[str]:
+    """The cells of a row of a pipe table or a grid."""
+
+    def parts(text: str) -> list[str]:
+        bar = text[0] if text[0] in _BARS else "|"
+        text = text.removeprefix(bar).removesuffix(bar)
+        return _PIPE.split(text) if bar == "|" else re.split(f"[{_BARS[1:]}]", text)
+
+    return [" ".join(cell) for cell in zip_longest(*(parts(line.text) for line in row), fillvalue="")]
+
+
+def grid_rows(lines: Iterable[Line]) -> tuple[list[Row], bool, int]:
+    """The drawn table that `lines` open with, if any, whether it has a header, and its number of lines."""
+    lines = iter(lines)
+    if not _GRID_TOP.fullmatch((top := next(lines)).text):
+        return [], False, 0
+    grid = list(takewhile(lambda line: _GRID_EDGE.match(line.text), chain([top], lines)))
+    groups = groupby(grid, key=lambda line: bool(_GRID_RULE.fullmatch(line.text)))
+    bands = [list(band) for is_rule, band in groups if not is_rule]
+    rows: list[Row] = []
+    for index, band in enumerate(bands):
+        labelled = [bool(barred_cells([line])[0].strip()) for line in band]
+        # Some grids rule off only the header, and perhaps a total.
+        has_many_rows = (len(bands) <= 2 and index == len(bands) - 1) or (len(band) > 2 and all(labelled))
+        for line, has_label in zip(band, labelled, strict=True):
+            if line is band[0] or (has_many_rows and has_label):
+                rows.append([])
+            rows[-1].append(line)
+    return rows, len(bands) > 1, len(grid)
 
 
 def aligned_rows(lines: Iterable[Line]) -> tuple[list[Row], int]:

@@ -5,18 +5,21 @@ from collections.abc import Sequence
 
 from .blocks import CODE, HEADING, ITEM, PARAGRAPH, Block
 from .boundaries import sentence_spans
-from .lines import ANSWER_LABEL, FIELD, QUESTION_LABEL, goes_on, is_finished, is_question
+from .lines import ANSWER_LABEL, CALLOUT, FIELD, QUESTION_LABEL, goes_on, is_finished, is_question
 
 # Guessed headings rank under the marked ones, in this order.
 _TITLE, _NUMBERED, _CAPITALS, _SHORT_LINE, _QUESTION = 0.5, 10, 20, 30, 40
 _MAX_TITLE_LENGTH, _MAX_TITLE_WORDS = 100, 16
 _MAX_QUESTION_LENGTH = 200
 _BOLD = re.compile(r"(\*\*|__)([^*_\s](?:[^*_]*[^*_\s])?)\1")
-_SECTION_NUMBER = re.compile(r"(?:\d{1,2}(?:\.\d{1,2})*|[IVX]+)(?=[.)]?\s)")
+_SECTION_NUMBER = re.compile(r"(?:\d{1,2}(?:\.\d{1,3})*|[IVX]+)(?=[.)]?\s)")
 _CHAPTER = re.compile(r"^(?:Chapter|Part|Section|Article|Appendix|Step)\s\w{1,4}[.:]\s+")
 _OPENS_TITLE = re.compile(r"(?:How|What|When|Where|Which|Who|Why|If)\b")
 _FINITE_VERB = re.compile(r" (?:is|are|was|were|has|have|does|can|cannot|may|must|should|will) ")
 _NOT_IN_TITLE = re.compile(r"[©=|{}<>@$€£%\t]|\s{3}|://|\d:\d\d|\d ?[ap]m\b")
+# An option, or a name in the quotes that manuals put around code.
+_LITERAL = re.compile(r"--?\w|['`‘].*['`’]$")
+_MAX_TERM_LENGTH = 60
 
 
 def find_headings(text: str, blocks: Sequence[Block]) -> None:
@@ -44,6 +47,34 @@ def find_headings(text: str, blocks: Sequence[Block]) -> None:
     if not is_marked:
         _find_titles(text, blocks)
         _complete_series(blocks)
+        _rank_by_number(text, blocks)
+
+
+def is_term(block: Block, following: Block) -> bool:
+    """Whether the block belongs with just the next: "Note", or an option over its indented meaning."""
+    if not (block.kind == following.kind == PARAGRAPH) or len(block.lines) > 1:
+        return False
+    term = block.lines[0].text
+    if CALLOUT.fullmatch(term) and term.istitle():
+        return True
+    if following.after_gap:
+        return False
+    is_name = _LITERAL.match(term) or (term[0].islower() and not (is_finished(term) or goes_on(term)))
+    is_explained = following.indent > block.indent + 1 and following.lines[0].text[0].isupper()
+    return bool(is_name) and is_explained and len(term) <= _MAX_TERM_LENGTH
+
+
+def _rank_by_number(text: str, blocks: Sequence[Block]) -> None:
+    """A guessed "2. Fees" stands above an underlined "2.1 Adults"."""
+    headings = [block for block in blocks if block.kind == HEADING]
+    numbers = [_SECTION_NUMBER.match(text, block.start) for block in headings]
+    numbered = [
+        (block, number[0].count(".")) for block, number in zip(headings, numbers, strict=True) if number
+    ]
+    underlined = {depth: block.level for block, depth in numbered if block.level < _NUMBERED}
+    for block, depth in numbered:
+        if block.level == _NUMBERED + depth and depth + 1 in underlined:
+            block.level = underlined.get(depth, underlined[depth + 1] - 0.25)
 
 
 def _promote(block: Block, level: float) -> None:
@@ -79,7 +110,9 @@ def _is_question(text: str, blocks: Sequence[Block], index: int) -> bool:
     if block.kind == ITEM:
         is_introduced = previous and text[previous.end - 1] == ":"
         return _stands_apart(blocks, index) and not is_introduced
-    if previous and previous.kind == ITEM and block.indent > previous.indent:
+    # An item that asks something has its answer next, even if that ends in a question.
+    is_answer = previous and "? " in text[previous.start : previous.end]
+    if previous and previous.kind == ITEM and (block.indent > previous.indent or is_answer):
         return False
     return len(list(sentence_spans(text, block.start, block.end))) <= 2
 
@@ -119,7 +152,11 @@ def _is_title(text: str, block: Block) -> bool:
         return False
     title = text[block.start + len(block.mark) : block.end]
     first = next((letter for letter in title if letter.isalnum()), "a")
-    if first.islower() or len(title.split()) > _MAX_TITLE_WORDS or _NOT_IN_TITLE.search(title):
+    # A reference heads its sections with names: "3.5. alias_file".
+    is_name = "1.1" in _style(block) and " " not in title
+    if (first.islower() and not is_name) or _LITERAL.match(title):
+        return False
+    if len(title.split()) > _MAX_TITLE_WORDS or (_NOT_IN_TITLE.search(title) and "1.1." not in _style(block)):
         return False
     if title.isupper() and len(title.split()) <= 6:
         return not title.endswith((",", "!"))
@@ -143,7 +180,7 @@ def _may_be_title(text: str, blocks: Sequence[Block], index: int) -> bool:
             return False
     if block.kind == PARAGRAPH:
         title = text[block.start : block.end]
-        if previous and _is_statement(title, following):
+        if previous and (_is_statement(title, following) or is_term(block, following)):
             return False
         is_field = FIELD.match(title) and not _CHAPTER.match(title)
         return not (previous and is_field) and not ANSWER_LABEL.match(text, block.start)
@@ -160,10 +197,11 @@ def _may_be_title(text: str, blocks: Sequence[Block], index: int) -> bool:
 
 def _is_statement(line: str, following: Block) -> bool:
     """Whether the line is a sentence that lacks its full stop, such as "Pets are not allowed"."""
-    if _OPENS_TITLE.match(line) or following.kind != PARAGRAPH:
+    if _OPENS_TITLE.match(line) or following.kind not in (PARAGRAPH, CODE):
         return False
-    is_like_next = following.end - following.start < 2 * len(line)
-    return bool(_FINITE_VERB.search(line)) or (is_like_next and sum(map(str.islower, line.split())) > 3)
+    # A sentence may run on into an example.
+    heads_little = following.kind == CODE or following.end - following.start < 2 * len(line)
+    return bool(_FINITE_VERB.search(line)) or (heads_little and sum(map(str.islower, line.split())) > 3)
 
 
 def _is_body(text: str, blocks: Sequence[Block], index: int) -> bool:
@@ -171,7 +209,8 @@ def _is_body(text: str, blocks: Sequence[Block], index: int) -> bool:
     block = blocks[index]
     if block.kind != PARAGRAPH or block.end - block.start > _MAX_TITLE_LENGTH:
         return True
-    if is_finished(text[block.start : block.end]):
+    is_field = FIELD.match(text, block.start) and "1.1" in _style(blocks[index - 1])
+    if is_field or is_finished(text[block.start : block.end]):
         return True
     # "Ingredients", over several longer lines.
     entries = blocks[index : index + 3]
@@ -187,9 +226,8 @@ def _find_titles(text: str, blocks: Sequence[Block]) -> None:
             run.append(block)
             continue
         if run and _is_body(text, blocks, index):
-            # A long run of short lines is a list, which one title may follow.
             is_opening = run[0] is blocks[0]
-            titles = run if len(run) <= 2 + is_opening else run[-1:]
+            titles = run if len(run) <= 2 + is_opening else _last_titles(text, run)
             if block.kind == HEADING and block.level < _QUESTION:
                 titles = run[:1] if is_opening else []
             for depth, title in enumerate(title for title in titles if title is not blocks[0]):
@@ -198,6 +236,18 @@ def _find_titles(text: str, blocks: Sequence[Block]) -> None:
             first = run[0]
             _promote(first, _level("", first.mark, 0) if first.mark else _TITLE)
         run = []
+
+
+def _last_titles(text: str, run: list[Block]) -> list[Block]:
+    """A long run of short lines is a list. It may end in a title, with those of the sections above it."""
+    start = len(run) - 1
+    while start and run[start].mark and _own_level(text, run[start - 1]) < _own_level(text, run[start]):
+        start -= 1
+    return run[start:]
+
+
+def _own_level(text: str, block: Block) -> float:
+    return _level(text[block.start : block.end], block.mark, 0)
 
 
 def _opens_document(text: str, blocks: Sequence[Block], body: int) -> bool:
@@ -210,5 +260,5 @@ def _level(title: str, mark: str, depth: int) -> float:
     if number := _SECTION_NUMBER.match(mark):
         return _NUMBERED + number[0].count(".")
     if _CHAPTER.match(title) and not title.startswith("Step"):
-        return _NUMBERED
+        return _NUMBERED - (1 if title.startswith("Part") else 0.5)
     return (_CAPITALS if title.isupper() else _SHORT_LINE) + depth

@@ -16,11 +16,13 @@ _ROMAN = r"[ivx]{2,5}|[IVX]{2,5}"
 _MARK = re.compile(
     r"(?:[-*+•◦▪‣●○■–·]"
     rf"|\(?(?:\d{{1,3}}|[A-Za-z]|{_ROMAN})\)|(?:\d{{1,3}}|[A-Za-z]|{_ROMAN})\."
-    r"|\d{1,2}(?:\.\d{1,2}){1,4}(?:[.)]|(?=\s+[A-Z][a-z ])))\s+"
+    r"|\d{1,2}(?:\.\d{1,3}){1,4}[.)]|\d{1,2}(?:\.\d{1,2}){1,4}(?=\s+[A-Z][a-z ]))\s+"
 )
 QUESTION_LABEL = re.compile(r"\**(?:Q(?:uestion)? ?\d{0,3}[:.)])\**\s+", re.IGNORECASE)
 ANSWER_LABEL = re.compile(r"\**(?:A(?:nswer)? ?\d{0,3}[:.)])\**(?:\s+|$)")
 RULE = re.compile(r"([-=_*~+^#─═━])(?: {0,9}\1){2,}+|[-+=|: ]{3,}+")
+# Such a label heads one paragraph, and not the rest of the section.
+CALLOUT = re.compile(r"(?:note|tip|hint|warning|caution|important):?", re.IGNORECASE)
 FIELD = re.compile(r"[^\W\d][\w-]*(?: [\w-]+){0,2}:\s+\S")
 _FINISHED = re.compile(r"""[.!?:。！？]["'”’)\]*_]*$""")
 _GOES_ON = re.compile(

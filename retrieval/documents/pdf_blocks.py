@@ -7,12 +7,11 @@ from functools import cached_property
 from itertools import pairwise
 from typing import NamedTuple
 
+from ...text.lines import CALLOUT
 from .pdf_lines import LIST_MARK, SECTION_NUMBER, Line, unwrapped
 
 PARAGRAPH, HEADING, ITEM, CODE, TABLE, NOTE = "paragraph", "heading", "item", "code", "table", "note"
 ENDS_SENTENCE = re.compile(r"[.!?:。！？][\"'’”)\]]*$")
-# Such a label heads one paragraph, and not the rest of the section.
-_CALLOUT = re.compile(r"(?:note|tip|hint|warning|caution|important):?", re.IGNORECASE)
 # A step down of this many usual steps starts a paragraph, as does type this many times larger or smaller.
 _PARAGRAPH_STEP = 1.17
 OTHER_SIZE = 1.12
@@ -254,7 +253,7 @@ def _continues_at_other_indent(block: Block, at: _Break) -> bool:
 
 
 def _is_callout(block: Block, is_code: bool, at: _Break) -> bool:
-    is_label = block.kind == PARAGRAPH and len(block.lines) == 1 and bool(_CALLOUT.fullmatch(at.above.text))
+    is_label = block.kind == PARAGRAPH and len(block.lines) == 1 and bool(CALLOUT.fullmatch(at.above.text))
     is_near = at.same_column and at.step < 2 and at.above.size < 1.05 * at.below.size
     return is_label and is_near and not (is_code or list_mark(at.below))
 

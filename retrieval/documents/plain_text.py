@@ -6,12 +6,14 @@ from functools import cached_property
 from itertools import pairwise
 
 from ...text.blocks import CODE, HEADER, HEADING, ITEM, ROW, Block, split_blocks
-from ...text.columns import cells
-from ...text.headings import find_headings
+from ...text.columns import barred_cells, cells
+from ...text.headings import find_headings, is_term
 from .contents import without_contents
 
-# In other text, a line that opens with `#` is a comment or a root prompt.
-_MARKDOWN_HEADING = re.compile(r"\A\s*# \S.*\n[^#]|(?:\A|\n\r?\n)#{2,6} \w.*\n(?!#)|\A\s*# \S.*\Z")
+_MARKDOWN_TITLE = re.compile(r"\s*# \S.*(?:\n[^#]|\Z)")
+_MARKDOWN_HEADING = re.compile(r"(?:\A|\n\r?\n)#{2,6} \w.*\n(?!#)")
+# Markdown has a heading in this many characters.
+_MAX_SECTION_LENGTH = 20_000
 _PIPE = re.compile(r"(?<!\\)\|")
 _BROKEN_WORD = re.compile(r"([^\W\d_]{1,30})[-‐\xad]$")
 _WORD = re.compile(r"[^\W\d_]+")
@@ -27,9 +29,18 @@ def plain_text(text: str) -> str:
 
 
 def _blocks(text: str) -> list[Block]:
-    blocks = split_blocks(text, hashes_are_code=not _MARKDOWN_HEADING.search(text))
+    blocks = split_blocks(text, hashes_are_code=not _is_markdown(text))
     find_headings(text, blocks)
     return blocks
+
+
+def _is_markdown(text: str) -> bool:
+    """In other text, a line that opens with `#` is a comment or a root prompt, and a few open with `##`."""
+    if _MARKDOWN_TITLE.match(text):
+        return True
+    headings = len(_MARKDOWN_HEADING.findall(text))
+    comments = 0 if "```" in text else text.count("\n# ")
+    return headings >= max(1, comments / 4, len(text) // _MAX_SECTION_LENGTH)
 
 
 class _Writer:
@@ -40,7 +51,15 @@ class _Writer:
 
     def write(self, blocks: Sequence[Block]) -> Iterator[str]:
         previous, written = None, 0
-        for block in blocks:
+        terms = [is_term(*pair) for pair in pairwise(blocks)]
+        for index, block in enumerate(blocks):
+            if index and terms[index - 1]:
+                colon = "" if self.text[written - 1] == ":" else ":"
+                yield (
+                    colon + ("\f" * self.text.count("\f", written, block.start) or " ") + self._joined(block)
+                )
+                written = block.end
+                continue
             in_list = bool(self.indents)
             while self.indents and (block.kind == HEADING or block.indent <= self.indents[-1]):
                 self.indents.pop()
@@ -100,8 +119,7 @@ class _Writer:
 
 def _table_lines(block: Block, in_table: bool) -> list[str]:
     """A table that names no columns gets an empty header."""
-    line = block.lines[0].text
-    found = _PIPE.split(line.removeprefix("|").removesuffix("|")) if block.mark else cells(block.lines)
+    found = barred_cells(block.lines) if block.mark else cells(block.lines)
     row = _row([_PIPE.sub(r"\\|", " ".join(cell.split())) for cell in found])
     rule = _row(["---"] * len(found))
     if block.kind == HEADER:

@@ -145,3 +145,60 @@ def test_no_letter_or_page_is_lost(seed):
         markdown = plain_text(text)
         assert re.findall(r"\w", markdown) == re.findall(r"\w", text)
         assert markdown.count("\f") == text.count("\f")
+
+
+GRID = """\
+┌─────┬───────────────┐
+│Guest│Price          │
+│type │               │
+├─────┼───────────────┤
+│Adult│$5, or $4 in   │
+│     │winter         │
+├─────┼───────────────┤
+│Child│free           │
+└─────┴───────────────┘
+"""
+ASCII_GRID = GRID.translate(str.maketrans("┌┬┐├┼┤└┴┘─│", "+++++++++-|"))
+
+
+@pytest.mark.parametrize("grid", [GRID, ASCII_GRID, ASCII_GRID.replace("+-----+---------------+\n|C", "|C")])
+def test_a_drawn_grid_is_a_table_with_whole_cells(grid):
+    assert plain_text(grid) == (
+        "| Guest type | Price |\n| --- | --- |\n| Adult | $5, or $4 in winter |\n| Child | free |"
+    )
+
+
+def headings(text):
+    return re.findall(r"^#+ .*", re.sub(r"(?s)```.*?```", "", plain_text(text)), re.MULTILINE)
+
+
+def test_comments_in_a_manual_do_not_make_it_markdown():
+    examples = "# Let it ring\nset bell\n\n" * 5 + "## Keep this one too\nset lamp\n"
+    assert headings(f"1.1. Settings\n\nThese are all that there are.\n\n{examples}") == ["# 1.1. Settings"]
+
+
+def test_a_chapter_stands_above_the_sections_that_open_it():
+    section = "Chapter 2. Use\n\n1. Settings\n\n1.100. bell_volume\n\nType: number\n\nIt is loud.\n"
+    assert headings(f"It is a hut.\n\n{section}") == [
+        "# Chapter 2. Use",
+        "## 1. Settings",
+        "### 1.100. bell_volume",
+    ]
+
+
+def test_a_title_under_a_rule_stands_above_its_underlined_sections():
+    text = "It is a hut.\n\n==========\n1. FEES\n\nAll pay.\n\n1.1 Adults\n----------\n\nThey pay more.\n"
+    assert headings(text) == ["# 1. FEES", "## 1.1 Adults"]
+
+
+@pytest.mark.parametrize(
+    ("text", "expected"),
+    [
+        ("'-R'\n     Go down.\n\n'-f'\n     Force it.", "'-R': Go down.\n\n'-f': Force it."),
+        ("Note\n\nIt is cold.\n\nIt is far.", "Note: It is cold.\n\nIt is far."),
+        ("The first line has to be\n\n    x = 1", "The first line has to be\n\n```\nx = 1\n```"),
+        ("Run it:\n\n    $ hut\n    =====\n    a=1", "Run it:\n\n```\n$ hut\n=====\na=1\n```"),
+    ],
+)
+def test_options_notes_and_examples_head_no_section(text, expected):
+    assert plain_text(f"It is a hut.\n\n{text}\n") == f"It is a hut.\n\n{expected}"
