@@ -4,6 +4,7 @@ import math
 import re
 import unicodedata
 from collections import defaultdict
+from itertools import pairwise, takewhile
 from typing import NamedTuple
 
 from .pdf_blocks import CODE, HEADING, ITEM, OTHER_SIZE, PARAGRAPH, Block
@@ -47,7 +48,7 @@ def with_headings(blocks: list[Block], bookmarks: list[Bookmark], body_size: flo
     levels: dict[tuple[int, str], list[int]] = defaultdict(list)
     for bookmark in reversed(bookmarks):
         levels[bookmark.page, _key(bookmark.title)].append(bookmark.level)
-    blocks = _with_labels_joined(blocks, body_size)
+    blocks = _with_title_joined(_with_labels_joined(blocks, body_size), body_size)
     # On a book's cover, the large lines under the title are its authors and its date.
     cover = [block.text for block in blocks if block.page == 0]
     has_prose = sum(map(len, cover)) > 1200 or any(len(text) > 80 and text.endswith(".") for text in cover)
@@ -113,6 +114,22 @@ def _with_labels_joined(blocks: list[Block], body_size: float) -> list[Block]:
                 continue
         result.append(block)
     return result
+
+
+def _with_title_joined(blocks: list[Block], body_size: float) -> list[Block]:
+    """A document's title is broken over lines that are far from full."""
+    size = blocks[0].first.size if blocks else 0
+    lines = list(takewhile(lambda block: block.page == 0 and block.first.size == size, blocks))
+    is_title = size > OTHER_SIZE * body_size and all(
+        block.kind == PARAGRAPH and not SECTION_NUMBER.fullmatch(block.first.words[0].text) for block in lines
+    )
+    is_close = all(
+        0 < below.first.baseline - above.lines[-1].line.baseline < 1.6 * size
+        for above, below in pairwise(lines)
+    )
+    if not (is_title and is_close and 1 < len(lines) <= 4):
+        return blocks
+    return [Block(PARAGRAPH, [placed for block in lines for placed in block.lines]), *blocks[len(lines) :]]
 
 
 def _looks_like_heading(block: Block, following: list[Block], body_size: float) -> bool:

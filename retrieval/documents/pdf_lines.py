@@ -12,7 +12,7 @@ from statistics import mean
 from .pdf_pages import Box, Font, Page, Word
 
 # Fonts of symbols give their bullets private or control codes.
-BULLETS = "\x80-\x9f•◦▪▫■□●○‣⁃∙·►▶▸➢➤→❖◆◇♦⋄∗*–—−\ue000-\uf8ff-"
+BULLETS = "\x00\x80-\x9f•◦▪▫■□●○‣⁃∙·►▶▸➢➤→❖◆◇♦⋄∗*–—−\ue000-\uf8ff-"
 LIST_MARK = re.compile(
     rf"(?P<bullet>[{BULLETS}])|\(?(?:\d{{1,3}}|[a-zA-Z]|[ivx]{{2,5}}|[IVX]{{2,5}})\)"
     r"|(?:\d{1,3}|[a-zA-Z]|[ivx]{2,5}|[IVX]{2,5})\."
@@ -134,7 +134,7 @@ def page_spans(page: Page) -> list[Span]:
             if word.baseline != last.baseline and word.left - last.right < 0.12 * base.font.size:
                 # PDFium takes any step up or down for a space.
                 word = word._replace(spaced=False)
-            spans[-1].words.append(word)
+            spans[-1].words.append(word._replace(spaced=False) if _is_kerned(last, word) else word)
             base = word if word.font.size >= base.font.size else base
         else:
             spans.append(Span([base := word], len(spans)))
@@ -148,6 +148,14 @@ def page_spans(page: Page) -> list[Span]:
     return spans
 
 
+def _is_kerned(last: Word, word: Word) -> bool:
+    """Ghostscript may kern two letters by drawing a space of negative width: "Dev elopment"."""
+    overlap = (last.right - word.left) / word.font.size
+    # An italic f reaches over a real space.
+    are_letters = last.text[-1:].isalpha() and last.text[-1] != "f" and word.text[:1].islower()
+    return 0.005 < overlap < 0.06 and are_letters and last.font == word.font
+
+
 def _with_underscores(page: Page) -> list[Word]:
     """TeX draws an underscore as a short rule in the gap between two words."""
     dashes = sorted(
@@ -158,7 +166,10 @@ def _with_underscores(page: Page) -> list[Word]:
         start = bisect_left(dashes, (word.baseline - 1.5,))
         for _, left, right in dashes[start : bisect_left(dashes, (word.baseline + 1,), start)]:
             last, space = words[-1], 0.2 * word.font.size
-            if last.baseline == word.baseline and last.right - 1 < (left + right) / 2 < word.left + 1:
+            if (
+                abs(last.baseline - word.baseline) < 0.1
+                and last.right - 1 < (left + right) / 2 < word.left + 1
+            ):
                 words.append(
                     word._replace(text="_", left=left, right=right, spaced=left - last.right > space)
                 )

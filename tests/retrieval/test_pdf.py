@@ -471,3 +471,13 @@ def test_a_page_that_libreoffice_converts_reads_as_its_source(tmp_path):
         "\n\n## Rules\n\n1. Call.\n  - Early\n2. Pay."
         "\n\n| Room | Beds |\n| --- | --- |\n| Sea view | 2 |\n| Garden | 3 |"
     )
+
+
+def test_a_space_that_only_kerns_two_letters_is_no_space():
+    page = "BT /R 11 Tf 50 700 Td -3.25 Tw (Dev elop) Tj 0 Tw (ment goes on.) Tj ET\n"
+    assert pdf_text(pdf(page)) == "Development goes on."
+
+
+def test_a_title_on_two_lines_is_one_heading():
+    page = lines(740, "The Hut:", "A Guide", step=26, size=20, font="B") + lines(680, FULL, "bell.")
+    assert pdf_text(pdf(page)) == f"# The Hut: A Guide\n\n{FULL} bell."
