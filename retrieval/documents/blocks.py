@@ -4,7 +4,11 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 from enum import Enum, auto
+from itertools import groupby
 
+CONTENTS_TITLE = re.compile(r"\W*(?:(?:table of )?contents|(?:on|in) this (?:page|article)):?", re.IGNORECASE)
+
+_MIN_CONTENTS_ENTRIES = 3
 _DEEPEST_HEADING = 6
 # Deeper lists are written at this depth, or their indents would outgrow their text.
 _DEEPEST_LIST = 20
@@ -28,11 +32,27 @@ class Block:
     depth: int = 0  # how many list items it lies in
     mark: str = ""  # if it opens a list item
     opens_list: bool = False
+    is_link: bool = False  # all its words lead to another place in the document
 
 
 def written(blocks: list[Block]) -> str:
+    blocks = _without_contents(blocks)
     _level_labels(blocks)
     return "".join(_pieces(blocks)).lstrip("\n").rstrip("\n\f")
+
+
+def _without_contents(blocks: list[Block]) -> list[Block]:
+    """A run of links within the document is a table of contents, unless a sentence leads into it."""
+    kept: list[Block] = []
+    for is_link, group in groupby(blocks, key=lambda block: block.is_link):
+        run = list(group)
+        is_contents = is_link and len(run) >= _MIN_CONTENTS_ENTRIES
+        if is_contents and kept and CONTENTS_TITLE.fullmatch(kept[-1].text):
+            kept.pop()
+        elif kept and kept[-1].text.endswith(":"):
+            is_contents = False
+        kept += [] if is_contents else run
+    return kept
 
 
 def _level_labels(blocks: list[Block]) -> None:

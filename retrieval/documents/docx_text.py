@@ -83,7 +83,12 @@ def _strip(root: Any) -> None:
         if choices.find("{*}Fallback") is not None:
             etree.strip_elements(choices, "{*}Choice")
     etree.strip_elements(root, "{*}blip", "{*}imagedata", f"{W}moveFrom", f"{W}commentReference")
-    etree.strip_tags(root, f"{W}fldSimple", f"{W}dir", f"{W}bdo", f"{W}hyperlink")
+    etree.strip_tags(root, f"{W}fldSimple", f"{W}dir", f"{W}bdo")
+    # Links within the document stay, as a table of contents is known by them.
+    for link in root.iter(f"{W}hyperlink"):
+        anchor = link.get(f"{W}anchor") if not any(name.endswith("}id") for name in link.attrib) else None
+        link.attrib.clear()
+        link.attrib.update({f"{W}anchor": anchor} if anchor else {})
     for control in list(root.iter(f"{W}sdt")):
         is_contents = value_of(control, "sdtPr/docPartObj/docPartGallery") == "Table of Contents"
         if is_contents or value_of(control, "sdtPr/showingPlcHdr") not in _OFF:

@@ -1,6 +1,7 @@
 """HTML to a tree that holds only what can be shown as text."""
 
 import re
+from itertools import product
 
 from bs4.dammit import EncodingDetector
 from lxml import etree, html
@@ -27,7 +28,7 @@ _FONT_TAG = re.compile(r"</?font\b[^<>]*>", re.IGNORECASE)
 _SELF_CLOSED = re.compile(r"<(a|title|script|style|iframe|textarea|span|div)\b([^<>]*)(?<=[\s\"'a-z])/>")
 _CSS_RULE = re.compile(r"(?:\A|(?<=[{}]))([^{}]*)\{([^{}]*)\}")
 _CSS_MEANING = re.compile(r"line-through|vertical-align\s*:\s*su[bp]|font-weight\s*:\s*(?:bold|[6-9]00)")
-_CLASS_SELECTOR = re.compile(r"(?:span|p)?\.([\w-]+)")
+_CLASS_SELECTOR = re.compile(r"([a-z\d]*)\.([\w-]+)")
 
 
 def decode_page(content: bytes) -> str:
@@ -59,13 +60,14 @@ def _as_alignment(rule: str) -> str:
 def _apply_classes(page: html.HtmlElement, stylesheets: list[str]) -> None:
     """Word processors export bold, struck and raised text as a class and a rule for it."""
     styles = {
-        named[1]: ";".join(meanings)
+        named.groups(): ";".join(meanings)
         for sheet in stylesheets
         for selectors, rule in _CSS_RULE.findall(sheet)
         if (meanings := _CSS_MEANING.findall(_as_alignment(rule)))
         for selector in selectors.split(",")
         if (named := _CLASS_SELECTOR.fullmatch(selector.strip()))
     }
-    for element in page.iter("span", "p") if styles else ():
-        if found := [styles[name] for name in element.get("class", "").split() if name in styles]:
+    for element in page.iter("span", "p", "li", "td", "tr", "a", "b", "strong", "em", "i") if styles else ():
+        selectors = product(("", element.tag), element.get("class", "").split())
+        if found := [styles[selector] for selector in selectors if selector in styles]:
             element.set("style", ";".join([element.get("style", ""), *found]))

@@ -8,6 +8,7 @@ _UNSEEN = re.compile("[\u00ad\u200b\u2060\ufeff]")
 _NOTE_MARK = re.compile(r"[\d,–\- ]+|[a-z]|[*†‡§]+")
 _CLAUSE_END = re.compile(r"[.,;:!?”\"]\Z")
 _PRICE = re.compile(r"[$£€¥₹] ?[\d.,]*\d\Z|\d ?[%€]\Z")
+_WHOLE_PRICE = re.compile(r"[$£€] ?[\d,]*\d\Z")
 _ENDING = re.compile(r"st|nd|rd|th|e|er|re|ème|[ao]|TM|SM|[^\w\s]+")
 
 
@@ -17,9 +18,9 @@ def one_line(text: str) -> str:
 
 def raised(text: str, before: str) -> str:
     """`text` as it can follow `before` without joining it: 10⁶, 2^(k+1), 21st. A footnote's mark goes."""
-    if (text.startswith("[") and text.endswith("]")) or (
-        _NOTE_MARK.fullmatch(text) and (_CLAUSE_END.search(before) or _PRICE.search(before))
-    ):
+    is_cents = len(text) == 2 and text.isdigit() and _WHOLE_PRICE.search(before)
+    is_mark = _NOTE_MARK.fullmatch(text) and (_CLAUSE_END.search(before) or _PRICE.search(before))
+    if (text.startswith("[") and text.endswith("]")) or (is_mark and not is_cents):
         return ""
     if _ENDING.fullmatch(text) and text not in _RAISED:
         return text

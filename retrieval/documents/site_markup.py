@@ -6,6 +6,8 @@ from typing import Any
 import yaml
 
 _FRONT_MATTER = re.compile(r"\A\s*(---|\+\+\+)[ \t]*\n(.*?\n)??(?:\1|\.\.\.)[ \t]*(?:\n|\Z)", re.DOTALL)
+# Lektor parts its fields by rules, and the last one is the page.
+_LEKTOR_FIELDS = re.compile(r"\A((?:\w+:.*\n(?:(?!---\n).*\n){0,20}+---\n\n*)++)(?<=\n)body:[ \t]*\n?")
 _FIELD = re.compile(r"""["']?[\w.-]+["']?[ \t]*[:=]""")
 _TITLE = re.compile(r"^title[ \t]*[:=](.*(?:\n[ \t]+\S.*)*)", re.MULTILINE | re.IGNORECASE)
 _FENCE = re.compile(r"[ \t>]*(?:[-*+] +|\d+[.)] +)?(`{3,}(?=[^`]*$)|~{3,})")
@@ -26,6 +28,9 @@ _MARKUP = re.compile(
     |^import\ [^\n]*\ from\ ["'][^\n]*["'];?$
     |\[!(?:div|INCLUDE|VIDEO|code)\b[^\n]*\]
     |\[!(?i:note|tip|important|warning|caution|info|danger)\][+-]?
+    |^\*\[[^\]\n]{1,40}\]:[^\n]*
+    |(?<![\w:]):(?:btn|btn-icon|navpath):(?P<label>(?::?fa3?-[\w-]+:|[^:\n]){1,200}+):
+    |:(?:fa3?|fontawesome|material|octicons)-[\w-]+:
     |:::(?:image|icon)\ [^\n]*?:::
     |^(?P<indent>[ \t]*):{3,}[ ]?(?:\{?[\w.-]+\}?:*)?(?P<title>[^\n]*)
     |^[ \t]*(?:\[TOC\]|\[\[_?TOC_?\]\]|\{(?:start_tabs|end_tabs|tab\|[\w-]+|![\w./-]+!)\})[ \t]*$""",
@@ -42,6 +47,8 @@ _LOGIC = re.compile(
 
 def split_front_matter(source: str) -> tuple[str | None, str]:
     """The title, which is None without front matter, and the rest of the page."""
+    if fields := _LEKTOR_FIELDS.match(source):
+        return _title(fields[1]), source[fields.end() :]
     found = _FRONT_MATTER.match(source)
     lines = (found[2] or "").splitlines() if found else []
     # A page may also open with a rule. Then prose follows it, not only fields.
@@ -49,13 +56,17 @@ def split_front_matter(source: str) -> tuple[str | None, str]:
         return None, source
     if any(lines) and not any(map(_FIELD.match, lines)):
         return None, source
+    return _title(found[2] or ""), source[found.end() :]
+
+
+def _title(fields: str) -> str:
     title: Any = ""
-    if field := _TITLE.search(found[2] or ""):
+    if field := _TITLE.search(fields):
         try:
             title = yaml.load(f"title: {field[1][:1000]}", yaml.BaseLoader)["title"]
         except (yaml.YAMLError, RecursionError):
             title = field[1]
-    return title.strip() if isinstance(title, str) else "", source[found.end() :]
+    return title.strip() if isinstance(title, str) else ""
 
 
 def without_site_markup(source: str, title: str | None) -> str:
@@ -65,6 +76,8 @@ def without_site_markup(source: str, title: str | None) -> str:
     def shown(found: re.Match[str]) -> str:
         if found["code"]:
             return found[0]
+        if found["label"]:
+            return re.sub(r":?fa3?-[\w-]+: ?", "", found["label"])
         if found["component"]:  # else it is a placeholder, such as <Your name>
             is_component = found["component"] in closed or found[0].endswith("/>")
             return _arguments(found["properties"] or "") if is_component else found[0]

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from lxml import etree
 from lxml.html import HtmlElement
 
-from .blocks import Block, Kind, written
+from .blocks import CONTENTS_TITLE, Block, Kind, written
 from .equations import equation_text
 from .inline import lowered, one_line, raised
 from .numbering import numeral
@@ -28,7 +28,7 @@ _PLAIN_STYLE = re.compile(r"font-weight\s*:\s*(?:normal|400)")
 _SHIFT_STYLE = re.compile(r"vertical-align\s*:\s*(sup|sub)")
 _LIST_STYLE = re.compile(r"\b(lower|upper) ?-?(alpha|latin|roman)")
 _BULLET = re.compile(r"[•●◦▪■‣·] ?")
-_CONTENTS = re.compile(r"(?:(?:table of )?contents|(?:on|in) this (?:page|article)):?", re.IGNORECASE)
+_ENTRY_NUMBER = re.compile(r"\(?(\d{1,3})[.)] ")
 _NOTE_NUMBER = re.compile(r"\[?\d{1,3}\]?")
 _LONGEST_LABEL, _LONGEST_QUESTION = 100, 250
 # A line this long was broken to fit, unless it ends a sentence.
@@ -69,6 +69,10 @@ class _Walk:
         self._lists: list[_List] = []
         self._items: list[_Item] = []
         self._definitions: list[int] = []
+        self._headed_lists: set[HtmlElement | None] = set()  # definition lists whose terms are headings
+        self._inner_link: HtmlElement | None = None  # the open link to a place on this page
+        self._has_links = self._has_unlinked_words = False  # in the paragraph so far
+        self._next_question: int | None = None  # the number that a FAQ's next entry would have
         events, skipped = etree.iterwalk(root, events=("start", "end")), None
         for event, element in events:
             if event == "end":
@@ -87,12 +91,7 @@ class _Walk:
     def _read_whole(self, element: HtmlElement) -> bool:
         """Take in an element whose children need no walk, and say whether it was one."""
         tag, style = element.tag, element.get("style", "")
-        if (
-            tag in _STRUCK
-            or "line-through" in style
-            or _is_anchor_sign(element)
-            or self._is_note_link(element)
-        ):
+        if _is_struck(element) or _is_anchor_sign(element) or self._is_note_link(element):
             return True
         if tag in _LISTS and not self._lists and _is_contents(element):
             self._flush()
@@ -127,7 +126,7 @@ class _Walk:
 
     def _drop_contents_title(self) -> bool:
         """Whether the list of links that follows is a table of contents. One with a lead-in is text."""
-        if self.blocks and _CONTENTS.fullmatch(self.blocks[-1].text):
+        if self.blocks and CONTENTS_TITLE.fullmatch(self.blocks[-1].text):
             self.blocks.pop()
             return True
         return not (self.blocks and self.blocks[-1].text.endswith(":"))
@@ -142,6 +141,8 @@ class _Walk:
             self._open_item(element)
         elif tag in _LISTS:
             self._lists.append(_list(element))
+        elif tag == "a" and element.get("href", "").startswith("#") and element.get("href") != "#":
+            self._inner_link = element
         elif tag == "dd":
             self._definitions.append(len(self.blocks))
         elif _is_title(element) and not self._titles:
@@ -157,12 +158,14 @@ class _Walk:
             self._flush()
         if self._bold and self._bold[-1] is element:
             self._bold.pop()
-        if element.tag == "li":
+        if element is self._inner_link:
+            self._inner_link = None
+        elif element.tag == "li":
             self._items.pop()
         elif element.tag in _LISTS:
             self._lists.pop()
         elif element.tag == "dd":
-            self._join_definition(self._definitions.pop())
+            self._join_definition(self._definitions.pop(), element)
         elif element.get(PAGE_BREAK) is not None:
             self.blocks.append(Block(Kind.PAGE_BREAK))
 
@@ -182,7 +185,11 @@ class _Walk:
     def _add(self, text: str | None) -> None:
         if text:
             self._lines[-1].append(text)
-            if not self._bold and any(map(str.isalnum, text)):
+            if not any(map(str.isalnum, text)):
+                return
+            self._has_links |= self._inner_link is not None
+            self._has_unlinked_words |= self._inner_link is None
+            if not self._bold:
                 self._plain_lines.add(len(self._lines) - 1)
                 self.is_bold = False
 
@@ -199,6 +206,13 @@ class _Walk:
 
     def _add_code(self, element: HtmlElement) -> None:
         self._flush()
+        for part in list(element.iterdescendants()):
+            if _is_struck(part):
+                part.clear(keep_tail=True)
+            elif part.tag in ("sup", "sub"):
+                shifted = (raised if part.tag == "sup" else lowered)(one_line(part.text_content()), "x")
+                part.clear(keep_tail=True)
+                part.text = shifted
         for line_end in element.iter("br", "div"):
             if line_end.tag == "br" or line_end.find("br") is None:
                 line_end.tail = "\n" + (line_end.tail or "").removeprefix("\n")
@@ -214,6 +228,8 @@ class _Walk:
         for event, element in events:
             if event == "end":
                 above.append("" if element is table else element.tail or "")
+            elif element.tag == "tr" and _is_struck(element):
+                events.skip_subtree()
             elif element.tag == "caption":
                 above.append(self._cell(element).text)
                 events.skip_subtree()
@@ -231,7 +247,9 @@ class _Walk:
     def _cell(self, element: HtmlElement) -> Cell:
         if len(element) or element.get("style"):
             inner = _Walk(element, self._layout_tables)
-            text, is_bold = _cell_text(inner.blocks), inner.is_bold
+            is_bold = inner.is_bold
+            # A column's name is broken over lines only to fit.
+            text = _cell_text(inner.blocks, "" if is_bold or element.tag == "th" else ";")
         else:
             text, is_bold = one_line(element.text or ""), False
         group = next(element.iterancestors("thead", "table"))
@@ -243,22 +261,29 @@ class _Walk:
         text = one_line(" ".join("".join(line) for line in self._lines))
         self._lines, self._plain_lines = [[]], set()
         if text and element.tag in HEADINGS:
-            if self.blocks and _CONTENTS.fullmatch(self.blocks[-1].text):
+            if self.blocks and CONTENTS_TITLE.fullmatch(self.blocks[-1].text):
                 self.blocks.pop()  # its list went with the navigation
             self._emit(Block(Kind.HEADING, text, level=int(element.tag[1])))
         elif text:
             heading = next(element.iter(*HEADINGS), None)
             kind, level = (Kind.LABEL, 0) if heading is None else (Kind.HEADING, int(heading.tag[1]))
-            self._emit(Block(kind, text, level))
+            if _is_synonym(element) and self.blocks and self.blocks[-1].kind is kind is Kind.LABEL:
+                self.blocks[-1].text += f", {text}"
+            else:
+                self._emit(Block(kind, text, level))
+        self._has_links = self._has_unlinked_words = False
 
-    def _join_definition(self, start: int) -> None:
-        """A term and its one paragraph read as "Term: meaning"."""
-        if start and len(self.blocks) == start + 1:
-            term, meaning = self.blocks[-2:]
-            is_plain = meaning.kind is Kind.PARAGRAPH and not meaning.mark
-            if term.kind is Kind.LABEL and is_plain and not term.text.endswith("?"):
-                meaning.text = f"{term.text.removesuffix(':').rstrip()}: {meaning.text}"
-                del self.blocks[-2]
+    def _join_definition(self, start: int, definition: HtmlElement) -> None:
+        """A term and its one paragraph read as "Term: meaning", unless an earlier term would head them."""
+        if not 0 < start < len(self.blocks) or (term := self.blocks[start - 1]).kind is not Kind.LABEL:
+            return
+        meaning, owner = self.blocks[-1], next(definition.iterancestors("dl"), None)
+        is_plain = len(self.blocks) == start + 1 and meaning.kind is Kind.PARAGRAPH and not meaning.mark
+        if is_plain and not term.text.endswith("?") and owner not in self._headed_lists:
+            meaning.text = f"{term.text.removesuffix(':').rstrip()}: {meaning.text}"
+            del self.blocks[-2]
+        else:
+            self._headed_lists.add(owner)
 
     def _flush(self) -> None:
         """End the paragraph. A line break in it starts another, unless the sentence runs on."""
@@ -269,7 +294,7 @@ class _Walk:
             return
         lines = [one_line("".join(line)) for line in self._lines]
         plain_lines, self._lines, self._plain_lines = self._plain_lines, [[]], set()
-        start = 0
+        first_block, start = len(self.blocks), 0
         for end, line in enumerate(lines, start=1):
             is_bold = plain_lines.isdisjoint((start, end - 1))
             if end < len(lines) and _runs_on(line, lines[end], is_bold):
@@ -277,15 +302,26 @@ class _Walk:
             if text := " ".join(lines[start:end]):
                 self._add_paragraph(text, is_bold)
             start = end
+        for block in self.blocks[first_block:]:
+            block.is_link = self._has_links and not (self._has_unlinked_words or block.depth)
+        self._has_links = self._has_unlinked_words = False
 
     def _add_paragraph(self, text: str, is_bold: bool) -> None:
         in_list = bool(self._items and self._items[-1].depth)
         if not in_list and (bullet := _BULLET.match(text)) and text[bullet.end() :]:
             self.blocks.append(Block(Kind.PARAGRAPH, text[bullet.end() :], depth=1, mark="-"))
         else:
-            self._emit(
-                Block(Kind.LABEL if is_bold and not in_list and _is_label(text) else Kind.PARAGRAPH, text)
-            )
+            is_label = is_bold and not in_list and (self._is_faq_entry(text) or _is_label(text))
+            self._emit(Block(Kind.LABEL if is_label else Kind.PARAGRAPH, text))
+
+    def _is_faq_entry(self, text: str) -> bool:
+        """Whether a bold line is a numbered question, or carries on their numbers: "4. It crashes!"."""
+        found = _ENTRY_NUMBER.match(text)
+        if not found or len(text) > _LONGEST_QUESTION:
+            return False
+        if is_entry := text.endswith("?") or int(found[1]) == self._next_question:
+            self._next_question = int(found[1]) + 1
+        return is_entry
 
     def _emit(self, block: Block) -> None:
         item = self._items[-1] if self._items else None
@@ -339,6 +375,16 @@ def _integer(text: str | None, default: int) -> int:
     return int(text) if text and re.fullmatch(r"\s*-?\d{1,9}\s*", text) else default
 
 
+def _is_struck(element: HtmlElement) -> bool:
+    return element.tag in _STRUCK or "line-through" in element.get("style", "").lower()
+
+
+def _is_synonym(element: HtmlElement) -> bool:
+    """Whether it is a term that shares its definition with the one before it."""
+    before = element.getprevious()
+    return before is not None and before.tag == element.tag == "dt" and bool(before.text_content().strip())
+
+
 def _is_title(element: HtmlElement) -> bool:
     unfolds = element.tag == "button" and element.get("aria-expanded") is not None
     return unfolds or element.tag in (*HEADINGS, "summary", "dt")
@@ -373,7 +419,7 @@ def _runs_on(line: str, following: str, is_bold: bool) -> bool:
     return not is_bold and (line.endswith(",") or following[0].islower() or len(line) >= _FULL_LINE)
 
 
-def _cell_text(blocks: list[Block]) -> str:
-    """A row is one line, so a semicolon parts the blocks of a cell where nothing else does."""
+def _cell_text(blocks: list[Block], separator: str) -> str:
+    """A row is one line, so `separator` parts the blocks of a cell where nothing else does."""
     texts = [one_line(f"{block.mark.strip('-')} {block.text}") for block in blocks if block.text]
-    return " ".join([text if text[-1] in ".!?:;," else f"{text};" for text in texts[:-1]] + texts[-1:])
+    return " ".join([text if text[-1] in ".!?:;," else text + separator for text in texts[:-1]] + texts[-1:])

@@ -216,3 +216,44 @@ def test_restructured_text_reads_no_other_file_and_no_raw_markup(tmp_path, direc
     assert (
         extract_text(f"Open.\n\n.. {directive.format(tmp_path / 'other.txt')}\n".encode(), "a.rst") == "Open."
     )
+
+
+@pytest.mark.parametrize(
+    ("page", "expected"),
+    [
+        ("<pre>x = <del>5</del>4 * 10<sup>3</sup></pre>", "```\nx = 4 * 10³\n```"),
+        ("Only $19<sup>99</sup> each", "Only $19⁹⁹ each"),
+        (
+            "<style>tr.old{text-decoration:line-through}</style>"
+            "<table><tr><th>Room<th>Price<br>Per Night<tr class=old><td>A<td>9<tr><td>B<td>8</table>",
+            "| Room | Price Per Night |\n| --- | --- |\n| B | 8 |",
+        ),
+        ("<dl><dt>-a</dt><dt>--all</dt><dd>Shows all.</dl>", "-a, --all: Shows all."),
+        ("<dl><dt>-a<dt>--all<dd>Shows all.</dl>", "-a --all: Shows all."),
+        (
+            "<h1>Use</h1><dl><dt>-a<dd><p>All.<p>Slow.<dt>-b<dd>Brief.</dl>",
+            "# Use\n\n## -a\n\nAll.\n\nSlow.\n\n## -b\n\nBrief.",
+        ),
+        (
+            "<p><b>(1) Is it free?</b><p>Yes.<p><b>(2) It crashes!</b><p>Wait.",
+            "## (1) Is it free?\n\nYes.\n\n## (2) It crashes!\n\nWait.",
+        ),
+        ('<p>Contents<p><a href="#a">A</a><br><a href="#b">B</a><p><a href="#c">C</a><p>Go.', "Go."),
+        ('<p>See:<p><a href="#a">A</a><p><a href="#b">B</a><p><a href="#c">C</a>', "See:\n\nA\n\nB\n\nC"),
+    ],
+)
+def test_the_parts_of_a_manual_keep_their_meaning(page, expected):
+    assert extract_text(page.encode(), "a.html") == expected
+
+
+@pytest.mark.parametrize(
+    ("source", "expected"),
+    [
+        ("_model: page\n---\ntitle: Hut\n---\ndescription: A\nhut\n---\nbody:\n\nGo.", "# Hut\n\nGo."),
+        ("Click :btn:Save:, then :btn-icon:fa3-plus: Add:.", "Click Save, then Add."),
+        ("Open :navpath:Home → :fa3-users: Teams: at 10:30:00.", "Open Home → Teams at 10:30:00."),
+        ("Ask a GP.\n\n*[GP]: General practitioner", "Ask a GP."),
+    ],
+)
+def test_fields_roles_and_abbreviation_lines_are_no_text(source, expected):
+    assert extract_text(source.encode(), "a.md") == expected

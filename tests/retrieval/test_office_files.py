@@ -302,3 +302,12 @@ def test_a_merge_over_a_whole_sheet_is_refused():
     merge = b'</sheetData><mergeCells><mergeCell ref="A1:XFD9999"/></mergeCells>'
     with pytest.raises(ValueError, match=r"^it merges or links over 1,000,000 cells"):
         extract_text(edited(saved(workbook([["a"]])), (b"</sheetData>", merge)))
+
+
+def test_a_table_of_contents_is_known_by_its_links_without_word_s_styles():
+    document = docx.Document()
+    for title in ("Fees", "Rules", "Hours"):
+        link = f'<w:hyperlink {nsdecls("w")} w:anchor="{title}">{run(title)}</w:hyperlink>'
+        document.add_paragraph()._p.append(parse_xml(link))
+    document.add_paragraph("See ")._p.append(parse_xml(link))
+    assert extract_text(saved(document)) == "See Hours"
