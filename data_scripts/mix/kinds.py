@@ -21,9 +21,10 @@ _MIN_OPENING_WORDS = 6
 
 
 class Kinds:
-    def __init__(self, rows: Sequence[Sample], phrases: Phrases, rng: random.Random, varied: bool) -> None:
+    def __init__(self, rows: Sequence[Sample], phrases: Phrases, rng: random.Random, held_out: bool) -> None:
         self.rows, self.phrases, self.rng = rows, phrases, rng
-        self.vary = Variations(rows, phrases.openers, rng) if varied else lambda row: row
+        variations = Variations(rows, phrases.openers, rng)
+        self.vary = variations.held_out if held_out else variations
 
     def question(self, row: Sample) -> Sample | None:
         if "faq_question" in row and self.rng.random() < _FAQ_WORDING_SHARE:

@@ -12,6 +12,8 @@ _TYPO_SHARE = 0.1
 _OPENER_SHARE = 0.04
 _REPEAT_SHARE = 0.05
 _NEW_TOPIC_SHARE = 0.1
+# Written conversations stay on one page. Fitted on those alone, the ranker would never leave the last one.
+_HELD_OUT_NEW_TOPIC_SHARE = 0.4
 _LONG_WORD = re.compile(r"[a-z]{4,}")
 
 
@@ -29,14 +31,25 @@ class Variations:
         if draw < _REPEAT_SHARE and row["response"]:
             alike = [other["history"][0] for other in others if other["response"] == row["response"]]
             earlier += [self.rng.choice(alike or [question]), row["response"]]
-        elif draw < _REPEAT_SHARE + _NEW_TOPIC_SHARE and others and not earlier:
-            other = self.rng.choice(others)
-            earlier = [other["history"][0], other["response"]]
+        elif draw < _REPEAT_SHARE + _NEW_TOPIC_SHARE and not earlier:
+            earlier = self._other_exchange(row)
         if self.rng.random() < _TYPO_SHARE:
             question = with_typo(question, self.rng)
         if self.rng.random() < _OPENER_SHARE:
             question = f"{self.rng.choice(self.openers)} {question}"
         return row | {"history": [*earlier, question]}
+
+    def held_out(self, row: Sample) -> Sample:
+        """The question keeps its wording, but a first turn may come after an exchange on something else."""
+        if len(row["history"]) > 1 or self.rng.random() >= _HELD_OUT_NEW_TOPIC_SHARE:
+            return row
+        return row | {"history": [*self._other_exchange(row), *row["history"]]}
+
+    def _other_exchange(self, row: Sample) -> list[str]:
+        if not (others := self.answered[row["topic"]]):
+            return []
+        other = self.rng.choice(others)
+        return [other["history"][0], other["response"]]
 
 
 def with_typo(text: str, rng: random.Random) -> str:

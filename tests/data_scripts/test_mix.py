@@ -110,10 +110,10 @@ def test_no_document_is_in_both_splits(mixed):
         assert train and held_out and train.isdisjoint(held_out)
 
 
-def test_held_out_questions_are_unchanged_and_ask_their_whole_folder(mixed):
+def test_held_out_questions_keep_their_wording_and_ask_their_whole_folder(mixed):
     rows = sorted(rows_of(mixed, "pages.jsonl/question", "validation"), key=lambda row: row["id"])
-    assert [(row["history"], row["file"]) for row in rows] == [
-        ([f"Question {n}"], "hours.md") for n in (0, 1)
+    assert [(row["history"][-1], row["file"]) for row in rows] == [
+        (f"Question {n}", "hours.md") for n in (0, 1)
     ]
     assert sorted(rows[0]["document"]) == ["fees.md", "hours.md"]
 
