@@ -103,5 +103,5 @@ generation:
 choice:
   candidates: faithful
   quoting: true
-  word_cost: 0.004
+  word_cost: 0.0025
   min_confidence: 0.4

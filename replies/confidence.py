@@ -12,7 +12,7 @@ from ..text.words import single_spaced, word_offsets
 from .spans import Span
 
 # A logistic model's weights on `Beliefs.evidence`. These leave the reader's own probability as it is.
-UNCALIBRATED = (1.0, 0.0, 0.0, 0.0)
+UNCALIBRATED = (1.0, 0.0, 0.0, 0.0, 0.0, 0.0)
 _MAX_ANSWER_PIECES = 16
 _EDGE = 1e-4
 
@@ -20,22 +20,28 @@ _EDGE = 1e-4
 class Beliefs:
     def __init__(self, assessment: Assessment, row: int, pieces: WindowPieces) -> None:
         self.pieces, self.units = pieces, pieces.context.units
-        logits, _, intents, self._starts, self._ends = (
+        logits, unranked, intents, self._starts, self._ends = (
             part[row].double().cpu().numpy() for part in assessment
         )
         logits = logits[: len(self.units)]
         # Each unit's chance of holding the answer, given that one does.
         self.shares = dict(zip(self.units, softmax(logits).tolist() if self.units else [], strict=True))
         self.answerable = float(expit(logsumexp(logits))) if self.units else 0.0
+        self._reader_answerable = expit(logsumexp(unranked))
         self.intents = softmax(intents)
 
     def share(self, quote: Collection[int]) -> float:
         return sum(self.shares[unit] for unit in quote)
 
     def evidence(self, quote: Collection[int]) -> np.ndarray:
+        """Four log-odds, the share of the document that was read, and 1 for the bias.
+
+        In a short document every passage resembles the question, so resemblance proves less there.
+        """
         share = self.share(quote)
-        odds = logit(np.clip([share * self.answerable, share, self.answerable], _EDGE, 1 - _EDGE))
-        return np.append(odds, 1)
+        chances = [share * self.answerable, share, self.answerable, self._reader_answerable]
+        read = len(self.units) / len(self.pieces.context.outline.units)
+        return np.append(logit(np.clip(chances, _EDGE, 1 - _EDGE)), [read, 1])
 
     def confidence(self, quote: Collection[int], calibration: Sequence[float]) -> float:
         """How likely the quote is right. For a remark, any related quote is."""

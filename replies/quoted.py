@@ -8,6 +8,7 @@ from scipy.special import softmax
 
 from ..layers.reader_inputs import Intent
 from ..retrieval.outline import Outline
+from ..text.units import SENTENCE
 from ..text.words import split_words
 from .confidence import Beliefs
 from .encoding import Encoding
@@ -18,7 +19,9 @@ from .sources import sources_of
 from .spans import GENERATED
 
 # What it is worth to agree with the decoder on where a quote starts and stops, beside holding the answer.
-_AGREEMENT_WEIGHT = 0.3
+_AGREEMENT_WEIGHT = 0.1
+# Around this many words of prose, a further sentence costs three times its words.
+_PROSE_WORDS = 40
 
 
 class RankedQuote(NamedTuple):
@@ -32,7 +35,8 @@ def ranked_quotes(
     """Different passages, best first: of quotes that share a unit other than a lead-in, only the best.
 
     A quote is worth its chance of holding the answer and its expected overlap with the decoder's choice,
-    less `word_cost` for each word.
+    less `word_cost` for each word. Further sentences cost more, the longer the prose gets. List items and
+    one long sentence do not, as leaving them out would lose steps or the answer.
     """
     outline = beliefs.pieces.context.outline
     found = {quote: one for one in ranked if isinstance(quote := sample.allowed.get(one.tokens), tuple)}
@@ -43,7 +47,9 @@ def ranked_quotes(
     words = members @ lengths
     overlaps = 2 * (members * lengths) @ members.T / (words + words[:, None])  # F1 of each pair
     agreement = overlaps @ softmax([one.score for one in found.values()])
-    worth = members @ list(beliefs.shares.values()) + _AGREEMENT_WEIGHT * agreement - word_cost * words
+    sentences = members * lengths * [outline.units[unit].kind == SENTENCE for unit in beliefs.units]
+    costs = word_cost * (words + (sentences.sum(1) ** 2 - sentences.max(1) ** 2) / _PROSE_WORDS)
+    worth = members @ list(beliefs.shares.values()) + _AGREEMENT_WEIGHT * agreement - costs
     quotes, taken, distinct = list(found), set[int](), []
     for index in np.argsort(-worth, kind="stable"):
         if taken.isdisjoint(body := _body(outline, quotes[index])):

@@ -29,7 +29,7 @@ ROUNDED = "reader.transformer.encoder.layer.0.intermediate.dense.weight"
 
 @pytest.fixture(scope="module")
 def original(tmp_path_factory):
-    chat = tiny_reader_chat(tmp_path_factory.mktemp("pieces"), config=WIDE, calibration=[0.5, 0.1, 0.2, -1.0])
+    chat = tiny_reader_chat(tmp_path_factory.mktemp("pieces"), config=WIDE, calibration=[0.5, 0.1, 0.2, 0, 0, -1.0])
     with torch.no_grad():
         chat.model.reader.ranker.normal_()
         chat.model.reader.marks.weight.normal_()
@@ -113,7 +113,7 @@ def test_an_export_holds_the_same_files_and_replies_alike_without_pgchat(saved, 
 
 
 def test_a_saved_pipeline_replies_as_it_did(tmp_path):
-    chat = tiny_reader_chat(tmp_path, word_cost=0.01, calibration=[0.5, 0.1, 0.2, -1.0])
+    chat = tiny_reader_chat(tmp_path, word_cost=0.01, calibration=[0.5, 0.1, 0.2, 0, 0, -1.0])
     chat.save_pretrained(tmp_path / "saved")
     assert load_pipeline(tmp_path / "saved", device="cpu")(SAMPLES) == chat(SAMPLES)
 

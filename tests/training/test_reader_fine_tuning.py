@@ -45,7 +45,7 @@ def sheet(path, rows):
 def house(tmp_path_factory):
     """A base model, a folder of documents, and a sheet of questions prepared in data/."""
     folder = tmp_path_factory.mktemp("house")
-    chat = tiny_reader_chat(folder / "scratch", calibration=[0.9, 0.1, 0.0, 0.2])
+    chat = tiny_reader_chat(folder / "scratch", calibration=[0.9, 0.1, 0, 0, 0, 0.2])
     chat.save_pretrained(folder / "base")
     (folder / "docs" / "rooms").mkdir(parents=True)
     (folder / "docs" / "fees.md").write_text(FEES)

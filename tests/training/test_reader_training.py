@@ -191,8 +191,8 @@ def test_the_ranker_s_fit_recovers_the_weights_that_drew_the_answers(start, monk
 
 
 def test_the_calibration_recovers_the_weights_that_drew_right_and_wrong(start, monkeypatch):
-    rng, known = np.random.default_rng(0), np.array([0.4, -0.5, 0.8, -1.0])
-    evidence = np.c_[rng.normal(size=(4000, 3)), np.ones(4000)]
+    rng, known = np.random.default_rng(0), np.array([0.4, -0.5, 0.8, 0.3, -0.6, -1.0])
+    evidence = np.c_[rng.normal(size=(4000, 5)), np.ones(4000)]
     questions = [Inputs(evidence=row) for row in evidence]
     for inputs, is_right in zip(questions, rng.random(4000) < expit(evidence @ known), strict=True):
         inputs.samples = [
