@@ -1,4 +1,5 @@
-# The bundled checkpoint. model_card.md gives the commands and credits the data.
+# The bundled checkpoint's first stage; bundled_stage2.yaml is the second.
+# model_card.md gives the commands and credits the data.
 mix:
   held_out_folders: [anki, carpentries, cfpb, creativecommons, curl, hackerbay, logingov, pretix, sudo]
   # Held-out questions marked unanswerable that their whole folder does answer. Model-labelled.
@@ -64,6 +65,10 @@ mix:
     more: [
       "Tell me more.", "Go on.", "What else?", "And then?", "Anything else?", "What happened next?", "More?",
       "Continue.", "Interesting, tell me more.", "What next?", "Can you say more about that?"]
+    mentions: [
+      "I love {}.", "I really like {}", "I'm interested in {}.", "{} sounds interesting.", "I've heard about {}.",
+      "I'm curious about {}", "I was just reading about {}.", "I'm a big fan of {}!", "I don't know much about {}.",
+      "I like {}.", "Let's talk about {}.", "I saw something about {} yesterday."]
 data:
   retrieval: hybrid
   embedder: sentence-transformers/all-MiniLM-L6-v2
@@ -86,8 +91,8 @@ training:
   decay_fraction: 0.7
   max_grad_norm: 3.0
   epochs: 1
-  max_steps: 1400
-  eval_steps: 700
+  max_steps: 1200
+  eval_steps: 600
   patience: 0
   free_wording_share: 0.1
   embedder_epochs: 2

@@ -176,11 +176,25 @@ class Recipe(Settings):
         bundled = RECIPES / f"{source}.yaml"
         path = bundled if not Path(source).is_file() and bundled.is_file() else Path(source)
         try:
-            sections = yaml.safe_load(path.read_bytes())
-            return validated(cls, {} if sections is None else sections, "the recipe")
+            return validated(cls, _sections(path), "the recipe")
         except (ValueError, yaml.YAMLError) as error:
             raise ValueError(f"{path}: {' '.join(str(error).split())}") from error
 
     def save(self, path: Path) -> None:
         """Write every value, so that the file keeps its meaning if a default changes."""
         path.write_text(yaml.safe_dump(self.model_dump(), sort_keys=False), encoding="utf-8")
+
+
+def _sections(path: Path) -> Any:
+    """A recipe's settings, over those of the bundled recipe that it `extends`."""
+    own = yaml.safe_load(path.read_bytes())
+    if not isinstance(own, dict) or "extends" not in own:
+        return {} if own is None else own
+    if not (base := RECIPES / f"{own.pop('extends')}.yaml").is_file():
+        raise ValueError(f"`extends` must name a bundled recipe, and there is no {base.stem!r}")
+    sections = _sections(base)
+    return sections | {
+        name: sections.get(name, {}) | section if isinstance(section, dict) else section
+        for name, section in own.items()
+        if section is not None
+    }

@@ -29,7 +29,9 @@ ROUNDED = "reader.transformer.encoder.layer.0.intermediate.dense.weight"
 
 @pytest.fixture(scope="module")
 def original(tmp_path_factory):
-    chat = tiny_reader_chat(tmp_path_factory.mktemp("pieces"), config=WIDE, calibration=[0.5, 0.1, 0.2, 0, 0, -1.0])
+    chat = tiny_reader_chat(
+        tmp_path_factory.mktemp("pieces"), config=WIDE, calibration=[0.5, 0.1, 0.2, 0, 0, -1.0]
+    )
     with torch.no_grad():
         chat.model.reader.ranker.normal_()
         chat.model.reader.marks.weight.normal_()

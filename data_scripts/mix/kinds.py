@@ -1,6 +1,7 @@
 """The kinds of training row that a mix makes. Each gives None for a row that does not suit it."""
 
 import random
+import re
 from collections import defaultdict
 from collections.abc import Sequence
 from functools import cached_property
@@ -11,19 +12,21 @@ from ...retrieval.outline import Outline
 from ...text.phrases import find_phrase
 from ...text.units import SENTENCE
 from ..samples.files import Sample
-from .settings import Phrases
+from .settings import MixSettings
 from .variations import Variations, with_typo
 
 _FAQ_WORDING_SHARE = 0.2
 _MID_CONVERSATION_SHARE = 0.5
 _UNRELATED_REMARK_SHARE = 0.1
 _MIN_OPENING_WORDS = 6
+_NAME = re.compile(r"(?<=[a-z] )[A-Z][a-z]{2,}(?: [A-Z][a-z]+)*")
+_NOUN_PHRASE = re.compile(r"[A-Za-z]{4,}(?: [A-Za-z]+){0,2}")
 
 
 class Kinds:
-    def __init__(self, rows: Sequence[Sample], phrases: Phrases, rng: random.Random, held_out: bool) -> None:
-        self.rows, self.phrases, self.rng = rows, phrases, rng
-        variations = Variations(rows, phrases.openers, rng)
+    def __init__(self, rows: Sequence[Sample], mix: MixSettings, rng: random.Random, held_out: bool) -> None:
+        self.rows, self.phrases, self.rng = rows, mix.phrases, rng
+        variations = Variations(rows, mix, rng)
         self.vary = variations.held_out if held_out else variations
 
     def question(self, row: Sample) -> Sample | None:
@@ -39,6 +42,23 @@ class Kinds:
         for other in ranked:
             if not any(find_phrase(text, other["document"]) for text in (row["topic"], *row["answers"])):
                 return _row(row, row["history"], other["document"], "")
+        return None
+
+    def other_name(self, row: Sample) -> Sample | None:
+        """The question with a name from another topic for its own, so that the old answer is wrong."""
+        question, other = row["history"][-1], self.rng.choice(self.rows)
+        own, foreign = _NAME.search(question), _NAME.search(other["history"][-1])
+        if not (own and foreign) or any(find_phrase(word, row["document"]) for word in foreign[0].split()):
+            return None
+        # Keeping the old name's last word makes it a near miss: another tower, another university.
+        name = " ".join([foreign[0].split()[0], *own[0].split()[1:][-1:]]) if " " in own[0] else foreign[0]
+        return _row(row, [question[: own.start()] + name + question[own.end() :]], row["document"], "")
+
+    def mention(self, row: Sample) -> Sample | None:
+        """A short remark on a question's answer gets the sentence that holds it."""
+        for answer in filter(_NOUN_PHRASE.fullmatch, row["answers"]):
+            remark = self.rng.choice(self.phrases.mentions).format(answer)
+            return _row(row, [remark], row["document"], row["response"]) | {"intent": "remark"}
         return None
 
     def more(self, row: Sample) -> Sample | None:

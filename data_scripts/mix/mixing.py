@@ -52,8 +52,8 @@ def _mixed(
     rows: Sequence[Sample], kinds: Mapping[Kind, int], mix: MixSettings, split: str
 ) -> Iterator[tuple[Kind, Sample]]:
     """Validation has each held-out folder's questions once, and its share of every other kind."""
-    rng = random.Random(0)
-    maker = Kinds(rows, mix.phrases, rng, held_out=split == VALIDATION)
+    rng = random.Random(mix.seed)
+    maker = Kinds(rows, mix, rng, held_out=split == VALIDATION)
     for kind, count in kinds.items():
         passes = -(-count // max(len(rows), 1))
         if split == VALIDATION:

@@ -7,19 +7,19 @@ from collections import defaultdict
 from collections.abc import Sequence
 
 from ..samples.files import Sample
+from .settings import MixSettings
 
 _TYPO_SHARE = 0.1
 _OPENER_SHARE = 0.04
 _REPEAT_SHARE = 0.05
-_NEW_TOPIC_SHARE = 0.1
 # Written conversations stay on one page. Fitted on those alone, the ranker would never leave the last one.
 _HELD_OUT_NEW_TOPIC_SHARE = 0.4
 _LONG_WORD = re.compile(r"[a-z]{4,}")
 
 
 class Variations:
-    def __init__(self, rows: Sequence[Sample], openers: Sequence[str], rng: random.Random) -> None:
-        self.openers, self.rng = openers, rng
+    def __init__(self, rows: Sequence[Sample], mix: MixSettings, rng: random.Random) -> None:
+        self.openers, self.new_topic_share, self.rng = mix.phrases.openers, mix.new_topic_share, rng
         self.answered: dict[str, list[Sample]] = defaultdict(list)
         for row in rows:
             if row["response"] and len(row["history"]) == 1:
@@ -31,7 +31,7 @@ class Variations:
         if draw < _REPEAT_SHARE and row["response"]:
             alike = [other["history"][0] for other in others if other["response"] == row["response"]]
             earlier += [self.rng.choice(alike or [question]), row["response"]]
-        elif draw < _REPEAT_SHARE + _NEW_TOPIC_SHARE and not earlier:
+        elif draw < _REPEAT_SHARE + self.new_topic_share and not earlier:
             earlier = self._other_exchange(row)
         if self.rng.random() < _TYPO_SHARE:
             question = with_typo(question, self.rng)
