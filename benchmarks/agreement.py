@@ -7,7 +7,6 @@ from typing import Any
 
 from pgchat import load_pipeline
 from pgchat.data_scripts.samples.files import read_samples
-from pgchat.generation.candidates import POOLS
 
 CHANGES: dict[str, dict[str, Any]] = {
     "int8": {"projection": "int8"},
@@ -21,7 +20,7 @@ def main() -> None:
     parser.add_argument("samples", type=Path)
     parser.add_argument("--model")
     parser.add_argument("--rows", type=int, default=500)
-    parser.add_argument("--candidate-pool", choices=POOLS)
+    parser.add_argument("--candidate-pool", help="as in the decoding settings")
     parser.add_argument("--change", choices=CHANGES, default="int8")
     args = parser.parse_args()
     rows = list(islice(read_samples(args.samples), args.rows))

@@ -31,15 +31,19 @@ def _number(value: Decimal, style: str) -> str:
     sections = [found[0] for found in _SECTION.finditer(style) if found[0]] or ["General"]
     index = 0 if re.search(r"\[[<>=]", style) else 1 if value < 0 else 2 if value == 0 else 0
     tokens = _TOKEN.findall(sections[index if index < len(sections) else 0])
-    places = [place for place, token in enumerate(tokens) if token.lower() in (*_DIGITS, "general", "@")]
-    if not places:
+    indices = [
+        position for position, token in enumerate(tokens) if token.lower() in (*_DIGITS, "general", "@")
+    ]
+    if not indices:
         return "".join(map(_literal, tokens)).strip()
-    end = places[-1] + 1
+    end = indices[-1] + 1
     while tokens[end : end + 1] == [","]:  # each shows the value in thousands
         value, end = value / 1000, end + 1
-    start = places[0] - (tokens[places[0] - 1 : places[0]] == ["."])
+    start = indices[0] - (tokens[indices[0] - 1 : indices[0]] == ["."])
     before, after = ("".join(map(_literal, part)) for part in (tokens[:start], tokens[end:]))
-    digits = _digits(abs(value) * (100 if "%" in tokens else 1), tokens[start : places[-1] + 1], tokens[end:])
+    digits = _digits(
+        abs(value) * (100 if "%" in tokens else 1), tokens[start : indices[-1] + 1], tokens[end:]
+    )
     # A section that only turns the number red would lose its sign.
     is_marked = index == 1 < len(sections) and re.search(r"[-(−]", before + after)
     return "-" * (value < 0 and not is_marked) + f"{before}{digits}{after}".strip()
@@ -82,7 +86,7 @@ def _moment(value: datetime.date | datetime.time, style: str) -> str:
     parts = []
     if isinstance(value, datetime.date) and any(code[0] in "yd" or code[:3] == "mmm" for code in codes):
         if codes & {"mmm", "mmmm"} or not codes & {"m", "mm"}:
-            clock = next((place for place, token in enumerate(tokens) if token[0] in "hH"), len(tokens))
+            clock = next((position for position, token in enumerate(tokens) if token[0] in "hH"), len(tokens))
             parts.append("".join(_date_part(value, token) for token in tokens[:clock]).strip())
         else:
             parts.append(value.isoformat()[: 10 if codes & {"d", "dd"} else 7])

@@ -12,7 +12,7 @@ from typing import IO, cast
 
 MB = 10**6
 _GZIP_MARK = b"\x1f\x8b"
-_LARGEST_OFFICE_FILE = 200 * MB
+_MAX_UNPACKED_BYTES = 200 * MB
 _UTF_16_MARKS = (b"\xff\xfe", b"\xfe\xff")
 _STRAY_BYTES = {0xDC00 + byte: bytes([byte]).decode("cp1252", "replace") for byte in range(128, 256)}
 
@@ -78,11 +78,11 @@ def office_file(content: bytes, kind: str) -> Iterator[IO[bytes]]:
     file = io.BytesIO(content)
     try:
         unpacked = sum(member.file_size for member in zipfile.ZipFile(file).infolist())
-        if unpacked <= _LARGEST_OFFICE_FILE:
+        if unpacked <= _MAX_UNPACKED_BYTES:
             yield file
             return
     except RefusalError:
         raise
     except Exception as error:
         raise ValueError(f"cut off, damaged, encrypted or not {kind}: {error}") from error
-    raise ValueError(f"it unpacks to over {_LARGEST_OFFICE_FILE // MB} MB, the limit for {kind}")
+    raise ValueError(f"it unpacks to over {_MAX_UNPACKED_BYTES // MB} MB, the limit for {kind}")

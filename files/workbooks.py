@@ -71,7 +71,9 @@ def _sheet(worksheet: Any, formulas: Any) -> Sheet:
     # The public ways to list cells also visit every empty one, and a stray space may lie a million rows down.
     stored = worksheet._cells
     cells = {
-        place: cell for place, cell in stored.items() if cell.value is not None and str(cell.value).strip()
+        position: cell
+        for position, cell in stored.items()
+        if cell.value is not None and str(cell.value).strip()
     }
     for merged in worksheet.merged_cells.ranges:
         if first := cells.get((merged.min_row, merged.min_col)):
@@ -82,7 +84,7 @@ def _sheet(worksheet: Any, formulas: Any) -> Sheet:
     # A formula whose stored value is the empty string has the type "str".
     unsaved = [
         cell.coordinate
-        for place, cell in formulas._cells.items()
-        if cell.data_type == "f" and stored[place].value is None and stored[place].data_type == "n"
+        for position, cell in formulas._cells.items()
+        if cell.data_type == "f" and stored[position].value is None and stored[position].data_type == "n"
     ]
     return Sheet(worksheet, rows, unsaved)

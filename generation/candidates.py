@@ -6,7 +6,6 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
-POOLS = ("per_beam", "global")
 # Below this many entries, a plain `topk` is faster.
 _MIN_FOR_BLOCKS = 16_000
 

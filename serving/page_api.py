@@ -128,18 +128,18 @@ def _sample(desk: HelpDesk, question: Question) -> tuple[dict[str, Any], dict[st
 def _shown(
     result: Mapping[str, Any], documents: Mapping[str, str], uploads: Mapping[str, str]
 ) -> dict[str, Any]:
-    """A reply or a candidate. It has one place for each section that it quotes, with the stretches quoted."""
-    names, places = list(documents), dict[tuple[str, str], dict[str, Any]]()
+    """A reply or a candidate. It has one source for each section that it quotes, with the stretches quoted."""
+    names, sections = list(documents), dict[tuple[str, str], dict[str, Any]]()
     copied = [span for span in result["spans"] if span["source"] == DOCUMENT]
     for source in result["sources"]:
         name = source["name"]
-        place = places.setdefault(
+        section = sections.setdefault(
             (name, citation(source)),
             source
             | {"name": uploads.get(name, name), "is_upload": name in uploads, "marks": []}
             | {"version": _version(documents[name])},
         )
-        place["marks"] += [
+        section["marks"] += [
             [span["start"], span["end"]]
             for span in copied
             if names[span["index"]] == name and source["start"] <= span["start"] < source["end"]
@@ -149,7 +149,7 @@ def _shown(
         "reply": result["reply"],
         "confidence": result["confidence"],
         "spans": spans,
-        "places": list(places.values()),
+        "sources": list(sections.values()),
     }
 
 

@@ -17,7 +17,7 @@ IsField = Callable[[str], bool]
 
 _DELIMITERS = ",;\t|"
 _ROWS_SEARCHED_FOR_HEADER = 30
-_LONGEST_CELL = 2**31 - 1
+_MAX_CELL_LENGTH = 2**31 - 1
 
 
 class _Header(NamedTuple):
@@ -33,7 +33,7 @@ class _Header(NamedTuple):
 
 def delimited_rows(content: bytes, delimiter: str, is_field: IsField) -> Iterator[Row]:
     """Another delimiter stands in for `delimiter` if it gives the better header."""
-    csv.field_size_limit(_LONGEST_CELL)
+    csv.field_size_limit(_MAX_CELL_LENGTH)
     file = io.StringIO(decode_text(content), newline="")
 
     def cells(delimiter: str, strict: bool = False) -> Iterator[list[str]]:
@@ -77,7 +77,7 @@ def _rows(rows: Iterable[list[str]], header: _Header) -> Iterator[Row]:
     names, number = header.names, header.above + 1
     if repeated := [name for name, uses in Counter(names).items() if name and uses > 1]:
         raise ValueError(f"the header has two columns named {repeated[0]!r}")
-    named = max((place for place, name in enumerate(names, start=1) if name), default=0)
+    named = max((position for position, name in enumerate(names, start=1) if name), default=0)
     try:
         for number, cells in enumerate(islice(rows, header.above + 1, None), start=header.above + 2):
             cells = [cell.strip() for cell in cells]
@@ -90,7 +90,10 @@ def _rows(rows: Iterable[list[str]], header: _Header) -> Iterator[Row]:
                     f"row {number}: it has fewer cells than the header; is a quotation mark unmatched?"
                 )
             columns = enumerate(zip_longest(names, cells), start=1)
-            yield number, {name or f"column {place}": cell for place, (name, cell) in columns if name or cell}
+            yield (
+                number,
+                {name or f"column {position}": cell for position, (name, cell) in columns if name or cell},
+            )
     except csv.Error as error:
         raise ValueError(f"row {number + 1}: cut off, or a quotation mark is unmatched: {error}") from error
 

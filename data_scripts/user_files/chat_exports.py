@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 from ..samples.files import Sample, read_samples
 
 # Every sample repeats its history, so without a limit a long conversation would take quadratic space.
-_MOST_HISTORY_TURNS = 100
+_MAX_HISTORY_TURNS = 100
 _SPEAKERS_SHOWN = 10
 
 
@@ -56,7 +56,7 @@ def reply_samples(messages: list[Message], speakers: Sequence[str], report: Coun
         elif speaker in speakers:
             yield {
                 "id": f"{run[0].conversation}-{len(history)}",
-                "history": history[-_MOST_HISTORY_TURNS:],
+                "history": history[-_MAX_HISTORY_TURNS:],
                 "document": run[0].document,
                 "response": turn,
             }

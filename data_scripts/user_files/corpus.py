@@ -19,7 +19,7 @@ from .chat_exports import check_speakers, is_chat_export, read_conversations, re
 _HELD_OUT_SHARE = 0.05
 # A reader is scored on whole replies, which takes more rows than perplexity does.
 _READER_HELD_OUT_SHARE = 0.2
-_MOST_HELD_OUT = 1000
+_MAX_HELD_OUT = 1000
 
 
 class FileShard(NamedTuple):
@@ -60,8 +60,8 @@ class UserFiles(Corpus):
         }
 
     def samples(self, shard: FileShard, report: Counter[str]) -> Iterator[Sample]:
-        for _, place, row in self._rows(shard, report):
-            with located(f"{shard.path}, {place}"):
+        for _, location, row in self._rows(shard, report):
+            with located(f"{shard.path}, {location}"):
                 sample, document = _sample(row), row.get("document")
                 if not any(sample["document"]):
                     document = self.document
@@ -71,7 +71,7 @@ class UserFiles(Corpus):
             yield sample
 
     def _rows(self, shard: FileShard, report: Counter[str]) -> Iterator[tuple[bytes, str, Sample]]:
-        """The shard's rows, each after its conversation's key and its place in the file."""
+        """The shard's rows, each after its conversation's key and its location in the file."""
         if self.speakers:
             for name, messages in read_conversations(shard.path, self.columns).items():
                 if shard.has(key := _key(name)):
@@ -92,7 +92,7 @@ class UserFiles(Corpus):
                 "some out for validation; add samples or give --validation"
             )
         share = _READER_HELD_OUT_SHARE if self.for_reader else _HELD_OUT_SHARE
-        room = min(_MOST_HELD_OUT, share * sizes.total())
+        room = min(_MAX_HELD_OUT, share * sizes.total())
         held_out = []
         for conversation in sorted(sizes):
             if sizes[conversation] <= room:

@@ -21,7 +21,7 @@ STANDARD_INPUT = "-"
 logger = logging.getLogger(__name__)
 
 # Far more than the longest text, as most of a large PDF or DOCX file is pictures.
-_LARGEST_FILE = 200 * MB
+_MAX_FILE_BYTES = 200 * MB
 # Saved terminal output has these, and all but their first character would join the next word.
 _COLOUR_CODE = re.compile(r"\x1b\[[\d;]*m")
 # Warnings are caught for the whole process, so one thread at a time may do it.
@@ -32,11 +32,11 @@ def read_document(path: str | Path) -> str:
     """The file's text as light Markdown in NFC. "-" is standard input."""
     if str(path) == STANDARD_INPUT:
         with located("standard input"):
-            return extract_text(read_at_most(sys.stdin.buffer, _LARGEST_FILE))
+            return extract_text(read_at_most(sys.stdin.buffer, _MAX_FILE_BYTES))
     if Path(path).is_dir():
         raise ValueError(f"{path}: it is a folder, which `read_documents` reads")
     with located(path), open_bytes(Path(path)) as file:
-        return extract_text(read_at_most(file, _LARGEST_FILE), str(path))
+        return extract_text(read_at_most(file, _MAX_FILE_BYTES), str(path))
 
 
 def extract_text(content: bytes, name: str = "") -> str:

@@ -19,35 +19,35 @@ let selectedId = null,
 
 export const selectedTurn = () => turns.find((turn) => turn.id === selectedId);
 
-/** `control` is the citation or other passage that stands for `place`. */
-function select(turn, place, answer, control) {
+/** `control` is the citation or other passage that stands for `source`. */
+function select(turn, source, answer, control) {
   selectedId = turn.id;
   for (const node of list.querySelectorAll("[aria-current]")) node.ariaCurrent = null;
   for (const node of [drawn.get(turn.id).node.querySelector(".reply"), control])
     if (node) node.ariaCurrent = true;
-  if (place) showSource(place, answer);
+  if (source) showSource(source, answer);
   else showNoSource("This reply takes nothing from the documents.");
   onSelect();
 }
 
 function selectReply(turn) {
-  select(turn, turn.result.places[0], turn.result.answer, drawn.get(turn.id).node.querySelector(".citation"));
+  select(turn, turn.result.sources[0], turn.result.answer, drawn.get(turn.id).node.querySelector(".citation"));
 }
 
 function replyNode(turn) {
   const { result } = turn,
-    { places, others, confidence } = result;
-  const opening = (place, answer) => (event) => {
+    { sources, others, confidence } = result;
+  const opening = (source, answer) => (event) => {
     showView("source");
-    select(turn, place, answer, event.currentTarget);
+    select(turn, source, answer, event.currentTarget);
     if (isNarrow()) byId("source-text").focus();
   };
   const otherNode = (other) =>
     button(
       "other",
-      opening(other.places[0], null),
+      opening(other.sources[0], null),
       element("span.words", { dir: "auto" }, briefly(other.reply)),
-      element("span.where", {}, renderCitation(other.places[0])),
+      element("span.where", {}, renderCitation(other.sources[0])),
     );
   const isUnsure = result.grounded && confidence !== null && confidence < LOW_CONFIDENCE;
   const node = element(
@@ -56,7 +56,7 @@ function replyNode(turn) {
     element("div.text", {}, renderReply(result)),
     isUnsure && element("p.unsure", {}, "Not sure that this answers your question"),
     !result.grounded && confidence === null && element("p.quiet", {}, "Not from the documents"),
-    places.map((place) => button("citation", opening(place, result.answer), renderCitation(place))),
+    sources.map((source) => button("citation", opening(source, result.answer), renderCitation(source))),
     others.length > 0 &&
       element(
         "details",
@@ -68,7 +68,7 @@ function replyNode(turn) {
   node.onclick = (event) => {
     // Selecting words to copy them is no request for the source.
     if (event.target.closest("button, details") || !getSelection().isCollapsed) return;
-    if (isNarrow() ? places.length : currentView() !== "compare") showView("source");
+    if (isNarrow() ? sources.length : currentView() !== "compare") showView("source");
     selectReply(turn);
   };
   return node;

@@ -15,24 +15,24 @@ export function showNoSource(why) {
   draw([], why, []);
 }
 
-/** `place` has a `name` and `is_upload`. A reply's also has the `version` that it quoted, and `marks`. */
-export async function showSource(place, answer = null) {
+/** `source` has a `name` and `is_upload`. A reply's also has the `version` that it quoted, and `marks`. */
+export async function showSource(source, answer = null) {
   const mine = ++latest,
-    title = renderCitation(place);
+    title = renderCitation(source);
   let found,
     problem = "This file has since been removed.";
   try {
-    found = await (place.is_upload
-      ? findUpload(place.name)
-      : request(`document?${new URLSearchParams({ name: place.name })}`));
+    found = await (source.is_upload
+      ? findUpload(source.name)
+      : request(`document?${new URLSearchParams({ name: source.name })}`));
   } catch (error) {
     if (error.status !== 404) problem = error.message;
   }
   if (mine !== latest) return;
   if (!found) return draw(title, problem, []);
   const { text } = found,
-    hasChanged = place.version && place.version !== found.version;
-  const quoted = (hasChanged ? [] : (place.marks ?? [])).map(([start, end]) => ({
+    hasChanged = source.version && source.version !== found.version;
+  const quoted = (hasChanged ? [] : (source.marks ?? [])).map(([start, end]) => ({
     start: indexOfCharacter(text, start),
     end: indexOfCharacter(text, end),
     kind: "mark",

@@ -158,7 +158,7 @@ export function briefly(reply) {
     .join("\n");
 }
 
-/** A place's file, section and page. */
+/** A source's file, section and page. */
 export function renderCitation({ name, section = [], page }) {
   const within = [section.join(" › "), page && `page ${page}`].filter(Boolean).join(" · ");
   return [element("bdi.file", {}, name), within && " ", within && element("bdi.within", {}, within)];
