@@ -11,7 +11,6 @@ from pydantic import BaseModel, ConfigDict, Field
 from ..files.reading import located
 from ..files.validation import validated
 from ..replies.spans import DOCUMENT
-from ..retrieval.documents.formats import suffix_of
 from ..retrieval.documents.reading import extract_text
 from ..text.citations import citation
 from .access import PAGE
@@ -88,8 +87,6 @@ def page_routes(desk: HelpDesk, admission: Admission) -> APIRouter:
 
 def _read(content: bytes, name: str) -> dict[str, Any]:
     with caught_reports() as warnings, located(name):
-        if suffix_of(name) == ".svg":  # the one picture that would pass for text
-            raise ValueError("it is an image (SVG), not a document")
         text = extract_text(content, name)
     return {"text": text, "version": _version(text), "warnings": warnings}
 

@@ -48,6 +48,7 @@ _MAIN_PARTS = {
 _OPEN_DOCUMENTS = {b"text": ".odt", b"text-template": ".odt", b"spreadsheet": ".ods", b"presentation": ".odp"}
 _OLD_OFFICE = b"\xd0\xcf\x11\xe0"
 _HTML_OPENING = re.compile(r"\s*(?:<\?xml[^>]*>\s*)?<(?:!doctype html|html)\b", re.IGNORECASE)
+_SVG_OPENING = re.compile(r"\s*(?:<[?!][^>]*>\s*)*<svg[\s>]")
 
 
 def suffix_of(name: str) -> str:
@@ -74,7 +75,10 @@ def binary_format(content: bytes, suffix: str) -> str | None:
 
 
 def text_format(text: str, suffix: str) -> str:
+    """SVG is the one picture that would pass for text. Markdown and HTML may open with one."""
     known = FORMATS.get(suffix, "text")
+    if suffix in (".svg", ".svgz") or (known == "text" and _SVG_OPENING.match(text)):
+        raise ValueError("it is an image (SVG), not a document")
     return "html" if known == "text" and _HTML_OPENING.match(text) else known
 
 

@@ -164,6 +164,8 @@ def zipped(name, text):
 
 REFUSED = [
     ("a.txt", b"\x89PNG\r\n\x1a\n\0\0\0\rIHDR", r"an image \(PNG\)"),
+    ("a.svg", b'<s:svg xmlns:s="http://www.w3.org/2000/svg"/>', r"an image \(SVG\)"),
+    ("logo", b'<?xml version="1.0"?>\n<!-- Drawn -->\n<svg><text>Hi</text></svg>', r"an image \(SVG\)"),
     ("a.bin", b"\1\0\2\0", "binary"),
     ("a.zip", zipped("a.txt", "Text"), "a ZIP archive"),
     ("a.txt", b"", "it is empty"),
