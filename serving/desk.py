@@ -12,7 +12,6 @@ from transformers import StoppingCriteria, StoppingCriteriaList
 from ..inference.vector_cache import hold_documents
 from ..retrieval.context import Collection
 from ..text.samples import document_of
-from ..text.words import split_words
 from .library import Library
 from .reports import log_failure
 from .unanswered import UnansweredLog
@@ -79,11 +78,6 @@ class HelpDesk:
             return processor.hybrid.index(document, job.run_text if is_long else operator.call, job.run_model)
         if not is_long:
             return None
-        if is_new:
-            # The tokenizer runs on the model's thread, and remembers these words for the steps below.
-            for text in document.parts:
-                for start in range(0, len(text), _LONG_TEXT):
-                    job.run_model(partial(split_words, text[start : start + _LONG_TEXT]))
         run = job.run_text if is_new else job.run_model
         run(partial(processor.retriever.retrieve, processor.conversation([]), document, 1))
         return run(partial(processor.retriever.outline, document))

@@ -19,8 +19,7 @@ class EndpointHandler:
         folder = str(path or ".")
         self.chat = pipeline("grounded-chat", model=folder, trust_remote_code=True)
         self._answer = get_class_from_dynamic_module("serving_reply_requests.answer_request", folder)
-        # spaCy's tokenizer serves one caller at a time. A lock would do for that, but each thread that runs
-        # the model holds on to working memory of its own.
+        # One thread runs the model, as each thread that does so holds on to working memory of its own.
         self._worker = ThreadPoolExecutor(1)
 
     def __call__(self, data: Any) -> Any:

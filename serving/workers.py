@@ -15,8 +15,7 @@ class AbandonedError(Exception):
 class Workers:
     def __init__(self) -> None:
         self.stopping = threading.Event()
-        # One thread runs the model: its tokenizer serves one caller at a time, and each thread that runs it
-        # holds on to working memory of its own.
+        # One thread runs the model, as each thread that does so holds on to working memory of its own.
         self.model = ThreadPoolExecutor(1, "pgchat-model")
         # Long texts are split one at a time, as each such thread would slow the model's down.
         self.text = ThreadPoolExecutor(1, "pgchat-text")

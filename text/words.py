@@ -4,6 +4,7 @@ spaCy splits each whitespace-separated chunk on its own, and chunks repeat, so e
 """
 
 import re
+import threading
 import unicodedata
 from bisect import bisect_left
 from collections.abc import Iterable
@@ -29,6 +30,8 @@ _INSIDE_EMOJI = re.compile(
 )
 # spaCy takes quadratic time on some long chunks; past this length a chunk is one word.
 _MAX_CHUNK_LENGTH = 200
+# spaCy's tokenizer changes its cache and vocabulary as it runs, so it serves one thread at a time.
+_SPACY_LOCK = threading.Lock()
 
 
 def split_words(text: str) -> list[str]:
@@ -67,11 +70,13 @@ def _chunk_capitals(chunk: str) -> tuple[bool, ...]:
 
 @lru_cache(maxsize=2**14)
 def _chunk_offsets(chunk: str) -> tuple[tuple[int, int], ...]:
-    is_plain_word = chunk.isalpha() and chunk not in _spacy_tokenizer().rules
-    if is_plain_word or len(chunk) > _MAX_CHUNK_LENGTH:
-        return ((0, len(chunk)),)
-    cuts = (cut for cut in _cuts(chunk) if cut in (0, len(chunk)) or not _INSIDE_EMOJI.match(chunk, cut))
-    return tuple(pairwise(cuts))
+    with _SPACY_LOCK:
+        is_plain_word = chunk.isalpha() and chunk not in _spacy_tokenizer().rules
+        if is_plain_word or len(chunk) > _MAX_CHUNK_LENGTH:
+            return ((0, len(chunk)),)
+        cuts = _cuts(chunk)
+    kept = (cut for cut in cuts if cut in (0, len(chunk)) or not _INSIDE_EMOJI.match(chunk, cut))
+    return tuple(pairwise(kept))
 
 
 def _cuts(chunk: str) -> Iterable[int]:

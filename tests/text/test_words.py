@@ -1,9 +1,12 @@
 import random
+import time
 import unicodedata
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 import spacy
 
+from pgchat.text import words
 from pgchat.text.words import split_words, word_offsets
 
 
@@ -47,3 +50,19 @@ def test_offsets_point_at_their_words_and_miss_no_letter(seed):
         spellings = [text[start:end] for start, end in word_offsets(text)]
         assert [unicodedata.normalize("NFC", spelling.lower()) for spelling in spellings] == split_words(text)
         assert "".join(spellings) == "".join(text.replace("\x1b", "").split())
+
+
+def test_one_thread_at_a_time_is_inside_spacy(monkeypatch):
+    tokenizer, inside, counts = words._spacy_tokenizer(), [], []
+
+    def slow_tokenizer(text):
+        inside.append(text)
+        time.sleep(0.01)
+        counts.append(len(inside))
+        inside.remove(text)
+        return tokenizer(text)
+
+    monkeypatch.setattr(words, "_spacy_tokenizer", lambda: slow_tokenizer)
+    with ThreadPoolExecutor(4) as threads:
+        split = list(threads.map(split_words, [f"(thread{number})" for number in range(8)]))
+    assert split == [["(", f"thread{number}", ")"] for number in range(8)] and counts == [1] * 8
