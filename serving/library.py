@@ -8,7 +8,7 @@ from typing import NamedTuple
 from ..retrieval.documents.folders import list_documents, read_documents
 from ..retrieval.documents.reading import STANDARD_INPUT, read_document, report
 from ..text.samples import check_length
-from .reports import caught_reports
+from .reports import caught_reports, log_failure
 
 
 class _File(NamedTuple):
@@ -48,6 +48,9 @@ class Library:
                     texts[name] = self._texts[name]
             except (OSError, ValueError) as error:
                 report(f"Skipped {error}")
+            except Exception as error:  # a reader's bug must not leave the other files as they were
+                report(f"Skipped {file.path}")
+                log_failure(error)
         self._texts = texts
         try:
             _check_size(texts)

@@ -12,6 +12,7 @@ from tiny_reader import tiny_reader_chat
 from pgchat.cli.main import main
 from pgchat.inference import vector_cache
 from pgchat.inference.vector_cache import VectorCache, hold_documents
+from pgchat.serving import library
 from pgchat.serving.desk import HelpDesk
 from pgchat.serving.library import Library
 from pgchat.serving.unanswered import UnansweredLog
@@ -113,6 +114,24 @@ def test_edited_added_and_removed_files_take_effect(client, chat, folder, monkey
     assert facts() == ""
     folder.with_name("away").rename(folder)
     assert "shed" in facts()
+
+
+def test_a_file_that_vanishes_or_breaks_its_reader_holds_up_no_other_edit(folder, monkeypatch, caplog):
+    served, read = Library([folder]), library.read_document
+
+    def troubled_read(path):
+        if path.name == "a.txt":
+            raise RecursionError("private words")
+        if path.name == "b.txt":
+            path.unlink()
+        return read(path)
+
+    monkeypatch.setattr(library, "read_document", troubled_read)
+    write_pages(folder, {"a.txt": "One.", "b.txt": "Two.", "house.md": "The key is lost."})
+    for _ in range(2):
+        served.refresh(lambda documents: None)
+        assert served.documents == PAGES | {"house.md": "The key is lost."}
+    assert "a.txt" in caplog.text and "b.txt" in caplog.text and "private words" not in caplog.text
 
 
 def test_a_folder_that_outgrows_the_limit_keeps_what_it_had(client, folder, monkeypatch, caplog):
