@@ -11,6 +11,7 @@ from fastapi import APIRouter, Request, Response
 from pydantic import BaseModel, Field
 
 from ..files.validation import validated
+from ..processing_pgchat import DECLINING_REPLY
 from ..text.citations import citations
 from ..text.turns import message_text, read_turns
 from .admission import Admission
@@ -22,6 +23,9 @@ from .workers import Job
 
 MODEL_NAME = "pgchat"
 _SOURCE_LINE = re.compile(r"\n\r?\nSource: [^\n]*\Z")
+# Front ends also ask for titles and tags, in a prompt that holds the chat and any files of the visitor's.
+# Open WebUI's prompts have this opening. Others are known by the reply of ours that they quote.
+_FRONT_END_PROMPT = re.compile(rf"\A\s*### Task:|\n\r?\nSource: |{re.escape(DECLINING_REPLY)}")
 _OWN_FIELDS = ("grounded", "confidence", "answer", "sources")
 
 
@@ -77,10 +81,11 @@ def _complete(desk: HelpDesk, job: Job, data: Any) -> Response:
     request = validated(CompletionRequest, data, "the request")
     history = [without_source(message) for message in request.messages]
     turns = read_turns(history)
-    if not any(turn.is_user for turn in turns):
+    if not (questions := [turn.text for turn in turns if turn.is_user]):
         raise ValueError("`messages` has no text from the user")
     settings = checked_parameters({"min_confidence": request.min_confidence})
-    result = desk.reply(job, {"history": history, "document": request.document}, **settings)
+    sample = {"history": history, "document": request.document}
+    result = desk.reply(job, sample, is_recorded=not _FRONT_END_PROMPT.search(questions[-1]), **settings)
     text = with_source(result)
     head = {"id": f"chatcmpl-{uuid.uuid4().hex}", "created": int(time.time()), "model": MODEL_NAME}
     own = {"pgchat": {name: result[name] for name in _OWN_FIELDS}}

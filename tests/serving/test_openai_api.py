@@ -1,9 +1,12 @@
+import json
+
 import openai
 import pytest
 from desks import PAGES, serving
 
 from pgchat.serving.access import Access
 from pgchat.serving.openai_api import with_source, without_source
+from pgchat.serving.unanswered import UnansweredLog
 
 ASKED = [{"role": "system", "content": "Be brief."}, {"role": "user", "content": "Where is the key?"}]
 
@@ -95,3 +98,19 @@ def test_errors_come_in_the_client_s_shape(chat, folder):
         with pytest.raises(openai.NotFoundError) as refusal:
             api.embeddings.create(model="pgchat", input="key")
         assert refusal.value.type == "invalid_request_error"
+
+
+def test_a_front_end_s_own_prompts_are_answered_but_not_recorded_as_questions(chat, folder, tmp_path):
+    log = UnansweredLog(tmp_path / "gaps.jsonl", below=1)
+    with serving(chat, folder, unanswered=log) as client:
+        for text in (
+            "### Task:\nAnswer from this.\n<context>My own file.</context>",
+            "Name this chat.\nUser: Where?\nAI: In the shed.\n\nSource: house.md",
+            "Name this chat.\nUser: Why?\nAI: I can't find that in the document.",
+            "Where is the ring?",
+        ):
+            messages = [{"role": "user", "content": [{"type": "text", "text": text}], "name": "Ann"}]
+            assert (
+                connect(client).chat.completions.create(model="pgchat", messages=messages, user="7").choices
+            )
+    assert [json.loads(line)["question"] for line in log.path.read_text().splitlines()] == [text]
