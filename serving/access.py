@@ -18,7 +18,6 @@ from .responses import error_response
 
 KEY_VARIABLE = "PGCHAT_API_KEY"
 PAGE = Path(__file__).with_name("page")
-_COOKIE = "pgchat"
 _MAX_FORM_BYTES = 4096
 _DEFAULT_PORTS = {"http": ":80", "https": ":443"}
 _PAGE_POLICY = "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; connect-src 'self'"
@@ -74,13 +73,18 @@ class Access:
         return (
             self.key is None
             or (scheme.lower() == "bearer" and _same(token.strip(), self.key))
-            or _same(request.cookies.get(_COOKIE, ""), self.cookie)
+            or _same(request.cookies.get(self.cookie_name, ""), self.cookie)
         )
 
     @property
     def cookie(self) -> str:
         """Derived from the key alone, so that every copy of the server accepts it."""
         return hmac.new((self.key or "").encode(), b"pgchat page", "sha256").hexdigest()
+
+    @property
+    def cookie_name(self) -> str:
+        """Browsers share cookies among a host's ports, so servers with other keys need other names."""
+        return f"pgchat-{self.cookie[:8]}"
 
 
 class Guard:
@@ -132,7 +136,9 @@ class Guard:
             return _form("That is not the key.")
         response = RedirectResponse("./", 303)
         is_secure = request.headers.get("origin", "").startswith("https:")
-        response.set_cookie(_COOKIE, self.access.cookie, httponly=True, samesite="lax", secure=is_secure)
+        response.set_cookie(
+            self.access.cookie_name, self.access.cookie, httponly=True, samesite="lax", secure=is_secure
+        )
         return response
 
 

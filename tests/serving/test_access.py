@@ -1,3 +1,5 @@
+from http.cookies import SimpleCookie
+
 import pytest
 from desks import QUESTION, serving
 
@@ -50,14 +52,15 @@ def test_a_proxy_s_name_and_a_site_can_be_admitted(chat, folder):
 
 
 def test_a_key_guards_everything_but_health(chat, folder):
-    with serving(chat, folder, Access(is_loopback=False, origins=(SITE,), key="sésame+1")) as client:
+    access = Access(is_loopback=False, origins=(SITE,), key="sésame+1")
+    with serving(chat, folder, access) as client:
         assert client.ask("/health", headers={"Host": "any.example"}) == (200, {"status": "ok"})
         assert client.fetch("/health", method="HEAD").status == 200
         for headers in (
             {},
             {"Authorization": "Bearer "},
             {"Authorization": "Bearer s"},
-            {"Cookie": "pgchat="},
+            {"Cookie": f"{access.cookie_name}="},
         ):
             assert statuses(client, headers) == {401}, headers
         assert statuses(client, {"Authorization": "Bearer sésame+1"}) == {200}
@@ -71,6 +74,18 @@ def test_a_key_guards_everything_but_health(chat, folder):
         assert statuses(client, {"Cookie": cookie.partition(";")[0], "Origin": "https://other.example"}) == {
             403
         }
+
+
+def test_signing_in_to_a_second_server_on_the_host_keeps_the_first_open(chat, folder):
+    with (
+        serving(chat, folder, Access(key="one")) as first,
+        serving(chat, folder, Access(key="two")) as second,
+    ):
+        jar = SimpleCookie()
+        jar.load(first.fetch("/", b"key=one").headers["Set-Cookie"])
+        jar.load(second.fetch("/", b"key=two").headers["Set-Cookie"])
+        headers = {"Cookie": "; ".join(f"{name}={cookie.value}" for name, cookie in jar.items())}
+        assert [client.fetch("/", headers=headers).status for client in (first, second)] == [200, 200]
 
 
 def test_any_other_address_gets_a_key_unless_the_owner_says_no(monkeypatch, capsys):
