@@ -24,7 +24,12 @@ export async function request(path, body, signal) {
   if (response.status === 401)
     throw new RequestError("The key has changed. Reload the page to enter it.", false);
   if ([429, 502, 503].includes(response.status)) throw new RequestError("The server is busy.", true);
-  const reason = isOurs ? JSON.parse(text).error : `The server answered with status ${response.status}.`;
+  // Any other answer is a proxy's.
+  const reason =
+    (isOurs && JSON.parse(text).error) ||
+    (response.status === 413
+      ? "That is more than this server takes. Try fewer or smaller files."
+      : `The server answered with status ${response.status}.`);
   throw Object.assign(new RequestError(reason, false), { status: response.status });
 }
 

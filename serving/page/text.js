@@ -158,8 +158,9 @@ export function briefly(reply) {
     .join("\n");
 }
 
-/** A source's file, section and page. */
-export function renderCitation({ name, section = [], page }) {
-  const within = [section.join(" › "), page && `page ${page}`].filter(Boolean).join(" · ");
+/** A source's file, section and page. An upload may have the name of a served file, so it is marked. */
+export function renderCitation({ name, section = [], page, is_upload }) {
+  const parts = [is_upload && "your file", section.join(" › "), page && `page ${page}`];
+  const within = parts.filter(Boolean).join(" · ");
   return [element("bdi.file", {}, name), within && " ", within && element("bdi.within", {}, within)];
 }
