@@ -63,7 +63,9 @@ def run(args: argparse.Namespace) -> None:
     if for_reader:
         manifest = prepare(corpus, args.out, settings, processor=processor)
         if args.vectors is not None:
-            print("--vectors was not used: a model with a reader needs no word vectors.", file=sys.stderr)
+            advice = "" if processor else " For a model without one, give --recipe from_scratch."
+            unused = "--vectors was not used: a model with a reader needs no word vectors."
+            print(unused + advice, file=sys.stderr)
     else:
         corpus = CheckpointFacts(corpus, processor) if processor else corpus
         manifest = prepare(corpus, args.out, settings, args.vectors, args.num_proc)
