@@ -31,9 +31,7 @@ def _number(value: Decimal, style: str) -> str:
     sections = [found[0] for found in _SECTION.finditer(style) if found[0]] or ["General"]
     index = 0 if re.search(r"\[[<>=]", style) else 1 if value < 0 else 2 if value == 0 else 0
     tokens = _TOKEN.findall(sections[index if index < len(sections) else 0])
-    indices = [
-        position for position, token in enumerate(tokens) if token.lower() in (*_DIGITS, "general", "@")
-    ]
+    indices = [at for at, token in enumerate(tokens) if token.lower() in (*_DIGITS, "general", "@")]
     if not indices:
         return "".join(map(_literal, tokens)).strip()
     end = indices[-1] + 1
@@ -86,7 +84,7 @@ def _moment(value: datetime.date | datetime.time, style: str) -> str:
     parts = []
     if isinstance(value, datetime.date) and any(code[0] in "yd" or code[:3] == "mmm" for code in codes):
         if codes & {"mmm", "mmmm"} or not codes & {"m", "mm"}:
-            clock = next((position for position, token in enumerate(tokens) if token[0] in "hH"), len(tokens))
+            clock = next((at for at, token in enumerate(tokens) if token[0] in "hH"), len(tokens))
             parts.append("".join(_date_part(value, token) for token in tokens[:clock]).strip())
         else:
             parts.append(value.isoformat()[: 10 if codes & {"d", "dd"} else 7])

@@ -70,11 +70,7 @@ def _scan(file: IO[bytes]) -> bool:
 def _sheet(worksheet: Any, formulas: Any) -> Sheet:
     # The public ways to list cells also visit every empty one, and a stray space may lie a million rows down.
     stored = worksheet._cells
-    cells = {
-        position: cell
-        for position, cell in stored.items()
-        if cell.value is not None and str(cell.value).strip()
-    }
+    cells = {key: cell for key, cell in stored.items() if cell.value is not None and str(cell.value).strip()}
     for merged in worksheet.merged_cells.ranges:
         if first := cells.get((merged.min_row, merged.min_col)):
             cells.update({(row, merged.min_col): first for row in range(merged.min_row, merged.max_row + 1)})
@@ -84,7 +80,7 @@ def _sheet(worksheet: Any, formulas: Any) -> Sheet:
     # A formula whose stored value is the empty string has the type "str".
     unsaved = [
         cell.coordinate
-        for position, cell in formulas._cells.items()
-        if cell.data_type == "f" and stored[position].value is None and stored[position].data_type == "n"
+        for key, cell in formulas._cells.items()
+        if cell.data_type == "f" and stored[key].value is None and stored[key].data_type == "n"
     ]
     return Sheet(worksheet, rows, unsaved)

@@ -125,7 +125,7 @@ def _sample(desk: HelpDesk, question: Question) -> tuple[dict[str, Any], dict[st
 def _shown(
     result: Mapping[str, Any], documents: Mapping[str, str], uploads: Mapping[str, str]
 ) -> dict[str, Any]:
-    """A reply or a candidate. It has one source for each section that it quotes, with the stretches quoted."""
+    """A reply or a candidate. Each section that it quotes is one source, with the stretches quoted."""
     names, sections = list(documents), dict[tuple[str, str], dict[str, Any]]()
     copied = [span for span in result["spans"] if span["source"] == DOCUMENT]
     for source in result["sources"]:

@@ -77,7 +77,7 @@ def _rows(rows: Iterable[list[str]], header: _Header) -> Iterator[Row]:
     names, number = header.names, header.above + 1
     if repeated := [name for name, uses in Counter(names).items() if name and uses > 1]:
         raise ValueError(f"the header has two columns named {repeated[0]!r}")
-    named = max((position for position, name in enumerate(names, start=1) if name), default=0)
+    named = max((index for index, name in enumerate(names, start=1) if name), default=0)
     try:
         for number, cells in enumerate(islice(rows, header.above + 1, None), start=header.above + 2):
             cells = [cell.strip() for cell in cells]
@@ -90,10 +90,7 @@ def _rows(rows: Iterable[list[str]], header: _Header) -> Iterator[Row]:
                     f"row {number}: it has fewer cells than the header; is a quotation mark unmatched?"
                 )
             columns = enumerate(zip_longest(names, cells), start=1)
-            yield (
-                number,
-                {name or f"column {position}": cell for position, (name, cell) in columns if name or cell},
-            )
+            yield number, {name or f"column {index}": cell for index, (name, cell) in columns if name or cell}
     except csv.Error as error:
         raise ValueError(f"row {number + 1}: cut off, or a quotation mark is unmatched: {error}") from error
 
