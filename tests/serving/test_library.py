@@ -121,13 +121,13 @@ def test_a_file_that_vanishes_or_breaks_its_reader_holds_up_no_other_edit(folder
 
     def troubled_read(path):
         if path.name == "a.txt":
-            raise RecursionError("private words")
+            raise RecursionError(path.read_text())
         if path.name == "b.txt":
             path.unlink()
         return read(path)
 
     monkeypatch.setattr(library, "read_document", troubled_read)
-    write_pages(folder, {"a.txt": "One.", "b.txt": "Two.", "house.md": "The key is lost."})
+    write_pages(folder, {"a.txt": "private words", "b.txt": "Two.", "house.md": "The key is lost."})
     for _ in range(2):
         served.refresh(lambda documents: None)
         assert served.documents == PAGES | {"house.md": "The key is lost."}

@@ -171,7 +171,7 @@ def test_an_upload_is_told_from_a_served_file_of_its_name_and_a_proxy_s_limit_is
     client.desk.library.documents = {"house.md": "# No text to quote"}
     upload(page, {"house.md": "The ring is in the cup."})
     expect(say(page).locator(".citation")).to_have_text("house.md your file")
-    expect(page.locator("#source mark")).to_have_text(["The ring is in the cup."])
+    expect(page.locator("#source-text")).to_have_text("The ring is in the cup.")
     page.route("**/page/ask", lambda route: route.fulfill(status=413, content_type="text/html", body="<h1>"))
     send(page, "And the key?")
     expect(page.locator("#turns .error")).to_contain_text("smaller files")
