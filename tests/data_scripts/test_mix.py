@@ -9,6 +9,7 @@ import yaml
 from toys import read_jsonl, write_jsonl
 
 from pgchat.cli.main import main
+from pgchat.data_scripts.mix.kinds import Kinds
 from pgchat.data_scripts.mix.settings import MixSettings
 from pgchat.data_scripts.mix.sources import read_rows
 from pgchat.data_scripts.mix.variations import with_typo
@@ -196,3 +197,26 @@ def test_no_turn_of_the_bundled_mix_has_two_meanings():
     phrases = MixSettings(**Recipe.load("bundled").mix).phrases
     turns = [*phrases.overview, *phrases.more, *(turn for one in phrases.small_talk for turn in one.turns)]
     assert len(set(turns)) == len(turns)
+
+
+def kinds_of(*rows):
+    phrases = PHRASES | {"mentions": ["I love {}."]}
+    settings = MixSettings.model_validate({"files": {}, "phrases": phrases})
+    return Kinds(
+        [row | {"id": "q", "topic": "t"} for row in rows], settings, random.Random(0), held_out=False
+    )
+
+
+def test_another_name_leaves_a_question_with_no_answer():
+    tower = {"history": ["How old is the Clock Tower?"], "document": "The Clock Tower is new."}
+    kinds = kinds_of(tower | {"response": "new"}, {"history": ["Who founded Bergen?"], "response": ""})
+    made = [row for _ in range(20) if (row := kinds.other_name(kinds.rows[0]))]
+    assert {(*row["history"], row["response"]) for row in made} == {("How old is the Bergen Tower?", "")}
+
+
+def test_a_mention_is_a_remark_on_an_answer_in_words():
+    row = {"history": ["What nests?"], "document": "Terns nest.", "response": "Terns nest."}
+    kinds = kinds_of(row | {"answers": ["12", "terns"]}, row | {"answers": ["12"]})
+    made, unsuited = map(kinds.mention, kinds.rows)
+    assert (made["history"], made["response"], made["intent"]) == (["I love terns."], "Terns nest.", "remark")
+    assert unsuited is None

@@ -67,3 +67,13 @@ def test_a_recipe_knows_which_values_it_set(tmp_path):
     recipe = Recipe.load(tmp_path / "r.yaml").replace(model={})
     assert recipe.choice.given() == {}
     assert recipe.dull_filter.overridden({"top_n": 10}).given() == {"rule": "rerank", "top_n": 10}
+
+
+def test_a_recipe_extends_a_bundled_one_setting_by_setting(tmp_path):
+    (tmp_path / "r.yaml").write_text("extends: paper\ndull_filter: {threshold: -20}\ntraining:")
+    recipe, paper = Recipe.load(tmp_path / "r.yaml"), Recipe.load("paper")
+    assert (recipe.dull_filter.rule, recipe.dull_filter.threshold) == ("threshold", -20)
+    assert (recipe.generation, recipe.training) == (paper.generation, paper.training)
+    (tmp_path / "r.yaml").write_text("extends: papers")
+    with pytest.raises(ValueError, match="there is no 'papers'"):
+        Recipe.load(tmp_path / "r.yaml")
