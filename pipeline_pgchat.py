@@ -31,7 +31,7 @@ _AUTO_MAP = {
 _BATCHES_AHEAD = 32
 # The default batch's scores, [samples * beams, vocabulary], take about this many numbers.
 _SCORES_PER_BATCH = {"cpu": 4_000_000, "other": 250_000_000}
-_LARGEST_BATCH = {"cpu": 32, "other": 512}
+_MAX_BATCH = {"cpu": 32, "other": 512}
 # In a sample, these are an earlier run's and would pass for this one's.
 _OPTIONAL_RESULTS = ("response_log_prob", "response_length", "candidates")
 
@@ -115,7 +115,7 @@ class GroundedChatPipeline(Pipeline):
         beams = combine(self.model.generation_config, **settings)["num_beams"]
         kind = "cpu" if self.device.type == "cpu" else "other"
         return max(
-            1, min(_LARGEST_BATCH[kind], _SCORES_PER_BATCH[kind] // (beams * self.model.config.vocab_size))
+            1, min(_MAX_BATCH[kind], _SCORES_PER_BATCH[kind] // (beams * self.model.config.vocab_size))
         )
 
     def save_pretrained(self, save_directory: str | Path, **kwargs: Any) -> None:

@@ -16,7 +16,7 @@ _MAX_QUERY_PIECES = 150
 _MAX_WINDOW_PIECES = 350
 
 
-class _Place(NamedTuple):
+class _Location(NamedTuple):
     """Where a unit was read."""
 
     window: int
@@ -36,16 +36,16 @@ class WindowPieces:
         self.ids: list[int] = []
         self.marks: list[int] = []
         self.lengths: list[int] = []
-        places: dict[int, _Place] = {}
+        locations: dict[int, _Location] = {}
         opening = [tokenizer.start_id, *self._asked.ids, tokenizer.end_id]
         split = tokenizer.split([window.text for window in windows], _MAX_WINDOW_PIECES)
         for index, (window, pieces) in enumerate(zip(windows, split, strict=True)):
             for unit, offsets in zip(window.units, window.offsets, strict=True):
-                places.setdefault(unit, _Place(index, pieces, len(self.ids) + len(opening), *offsets))
+                locations.setdefault(unit, _Location(index, pieces, len(self.ids) + len(opening), *offsets))
             self.ids += [*opening, *pieces.ids, tokenizer.end_id]
             self.marks += [*self._query_marks(), *self._window_marks(window, pieces), Mark.TEXT]
             self.lengths.append(len(opening) + len(pieces.ids) + 1)
-        self._places = [places[unit] for unit in context.units]
+        self._locations = [locations[unit] for unit in context.units]
 
     def arrays(self) -> dict[str, np.ndarray]:
         """Those of `ReaderInputs` that do not depend on what the decoder's tokens are."""
@@ -59,13 +59,16 @@ class WindowPieces:
             "piece_marks": np.array(self.marks),
             "window_lengths": np.array(self.lengths),
             "unit_pieces": self.unit_ranges() * is_text[:, None],
-            "unit_windows": np.array([place.window for place in self._places], dtype=np.int64),
+            "unit_windows": np.array([location.window for location in self._locations], dtype=np.int64),
             "unit_leads": leads,
         }
 
     def unit_ranges(self) -> np.ndarray:
         return _table(
-            [self.covering(fact, 0, place.end - place.start) for fact, place in enumerate(self._places)]
+            [
+                self.covering(fact, 0, location.end - location.start)
+                for fact, location in enumerate(self._locations)
+            ]
         )
 
     def word_ranges(self) -> np.ndarray:
@@ -82,17 +85,19 @@ class WindowPieces:
 
     def covering(self, fact: int, start: int, end: int) -> tuple[int, int]:
         """The pieces of a fact's characters `start:end`."""
-        place = self._places[fact]
-        first, last = place.pieces.covering(place.start + start, min(place.start + end, place.end))
-        return place.first_piece + first, place.first_piece + last
+        location = self._locations[fact]
+        first, last = location.pieces.covering(
+            location.start + start, min(location.start + end, location.end)
+        )
+        return location.first_piece + first, location.first_piece + last
 
     def characters(self, fact: int, first: int, last: int) -> tuple[int, int]:
         """Start and end in a fact's text of the pieces from `first` to `last`, both included."""
-        place = self._places[fact]
-        offsets = place.pieces.offsets
-        return offsets[first - place.first_piece][0] - place.start, offsets[last - place.first_piece][
-            1
-        ] - place.start
+        location = self._locations[fact]
+        offsets = location.pieces.offsets
+        return offsets[first - location.first_piece][0] - location.start, offsets[
+            last - location.first_piece
+        ][1] - location.start
 
     def _query_marks(self) -> list[int]:
         marks: list[int] = [Mark.LATEST_TURN] * (len(self._asked.ids) + 2)

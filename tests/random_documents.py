@@ -19,7 +19,7 @@ ODD = [
     "10⁶",
 ]
 # A longer unit is quoted in fragments.
-LONGEST_UNIT = 1200
+MAX_UNIT = 1200
 # What a reply may show as a space.
 _UNSEEN = str.maketrans(dict.fromkeys("\u200b\u202e\ud800\x00", " "))
 
@@ -93,9 +93,9 @@ def check_quote(spans, parts, units_of=split_units):
         first, last, at = units[inside[0]], units[inside[-1]], spans.index(span)
         assert first.start <= start and end <= last.end
         if start > first.start:
-            assert first.end - first.start > LONGEST_UNIT and at and "…" in spans[at - 1]["text"]
+            assert first.end - first.start > MAX_UNIT and at and "…" in spans[at - 1]["text"]
         if end < last.end:
-            assert last.end - last.start > LONGEST_UNIT and "…" in spans[at + 1]["text"]
+            assert last.end - last.start > MAX_UNIT and "…" in spans[at + 1]["text"]
             is_cut = True
         quoted, position = quoted + inside, end
 

@@ -12,8 +12,8 @@ _DOCUMENT_NAMES = {"article", "context", "doc", "knowledge", "paragraph", "passa
 _DOCUMENT_FORMS = "text or a list of texts, or a mapping from name to text"
 
 # The first limit holds for all of a document's parts together, and for all of a history's turns.
-MOST_CHARACTERS = 20_000_000
-MOST_TURNS = 100_000
+MAX_CHARACTERS = 20_000_000
+MAX_TURNS = 100_000
 
 
 def document_parts(document: Document) -> list[str]:
@@ -39,8 +39,8 @@ def document_names(document: Document) -> list[str | None]:
 
 
 def check_length(characters: int, what: str) -> None:
-    if characters > MOST_CHARACTERS:
-        raise ValueError(f"{what} is over the limit of {MOST_CHARACTERS:,} characters")
+    if characters > MAX_CHARACTERS:
+        raise ValueError(f"{what} is over the limit of {MAX_CHARACTERS:,} characters")
 
 
 def document_of(sample: Mapping[str, Any]) -> Document:

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from itertools import accumulate, groupby
 from typing import Any, NamedTuple
 
-from .samples import MOST_TURNS, History, as_list, check_length, is_list
+from .samples import MAX_TURNS, History, as_list, check_length, is_list
 
 _IGNORED_ROLES = frozenset({"system", "developer", "tool", "function"})
 _USER_ROLES = frozenset({"user", "human", "customer"})
@@ -72,8 +72,8 @@ def _part_text(part: Any) -> str:
 
 def _messages(history: History) -> list[_Message]:
     given = as_list(history, "history")
-    if len(given) > MOST_TURNS:
-        raise ValueError(f"`history` has {len(given):,} turns, over the limit of {MOST_TURNS:,}")
+    if len(given) > MAX_TURNS:
+        raise ValueError(f"`history` has {len(given):,} turns, over the limit of {MAX_TURNS:,}")
     messages = []
     for number, message in enumerate(given):
         role = message.get("role") if isinstance(message, Mapping) else None

@@ -14,7 +14,7 @@ from ..samples.files import Sample
 # An e-mail address or a handle, a link with a path, or a string as long as a key.
 _ADDRESS_OR_KEY = re.compile(r"@\w|://|\w\.\w+/|.{31}")
 _ROUND_NUMBER = re.compile(r"\d{1,3}(,000)+")
-_MOST_DIGITS = 4
+_MAX_DIGITS = 4
 
 
 @dataclass
@@ -70,7 +70,7 @@ class WordCounts:
 
 def may_be_stored(word: str) -> bool:
     """Checkpoints get published, so they hold no address or long number, however common. These are copied."""
-    is_long_number = sum(map(str.isdigit, word)) > _MOST_DIGITS and not _ROUND_NUMBER.fullmatch(word)
+    is_long_number = sum(map(str.isdigit, word)) > _MAX_DIGITS and not _ROUND_NUMBER.fullmatch(word)
     return not (is_long_number or _ADDRESS_OR_KEY.search(word))
 
 

@@ -23,7 +23,7 @@ _UNSHOWN = (
     *("tracked-changes", "annotation", "note-citation", "table-of-content", "covered-table-cell", "number"),
     *("desc", "binary-data", "forms", "hidden-paragraph", "sequence-decls", "index-title-template"),
 )
-_LONGEST_STYLE_CHAIN = 20
+_MAX_STYLE_CHAIN = 20
 _WIDEST_GAP = 80
 
 
@@ -70,7 +70,7 @@ class _Styles:
     def chain(self, element: Any) -> list[Any]:
         styles: list[Any] = []
         name = _get(element, "style-name")
-        while name in self._styles and len(styles) < _LONGEST_STYLE_CHAIN:
+        while name in self._styles and len(styles) < _MAX_STYLE_CHAIN:
             styles.append(self._styles[name])
             name = _get(styles[-1], "parent-style-name")
         return styles

@@ -10,7 +10,7 @@ from docutils.parsers.rst import Directive, directives
 from .html_text import parse
 from .walk import light_markdown
 
-_LONGEST_LINE = 10_000
+_MAX_LINE = 10_000
 _SETTINGS = {
     "file_insertion_enabled": False,
     "raw_enabled": False,
@@ -23,7 +23,7 @@ _SETTINGS = {
     "initial_header_level": 1,
     "syntax_highlight": "none",
     "math_output": "MathML",
-    "line_length_limit": 2 * _LONGEST_LINE,
+    "line_length_limit": 2 * _MAX_LINE,
     "traceback": True,
 }
 _STANDARD = {
@@ -83,10 +83,8 @@ directives.register_directive("pgchat-other", _Other)
 
 
 def rst_text(source: str) -> str:
-    if any(len(line) > _LONGEST_LINE for line in source.split("\n")):
-        raise ValueError(
-            f"it has a line of over {_LONGEST_LINE:,} characters, the limit for reStructuredText"
-        )
+    if any(len(line) > _MAX_LINE for line in source.split("\n")):
+        raise ValueError(f"it has a line of over {_MAX_LINE:,} characters, the limit for reStructuredText")
     source = _DIRECTIVE.sub(
         lambda found: found[0] if found[2] in _STANDARD else f"{found[1]}pgchat-other:: {found[2].lower()}",
         source,

@@ -16,13 +16,13 @@ from .tables import Cell, table_blocks
 
 _DELIMITERS = ",;\t|"
 _ROWS_SEARCHED_FOR_DELIMITER = 50
-_LONGEST_CELL = 2**31 - 1
+_MAX_CELL = 2**31 - 1
 _DEFAULT_SHEET_NAME = re.compile(r"(?:Sheet|Tabelle|Feuil|Hoja|Foglio|Blad) ?\d*")
 
 
 def delimited_text(text: str, delimiter: str) -> str:
     """Another delimiter stands in for `delimiter` if it gives more rows of one width."""
-    csv.field_size_limit(_LONGEST_CELL)
+    csv.field_size_limit(_MAX_CELL)
     text = re.sub(r'\A"?sep=.*\n', "", text)
 
     def reader(delimiter: str) -> Any:

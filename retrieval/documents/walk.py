@@ -30,7 +30,7 @@ _LIST_STYLE = re.compile(r"\b(lower|upper) ?-?(alpha|latin|roman)")
 _BULLET = re.compile(r"[•●◦▪■‣·] ?")
 _ENTRY_NUMBER = re.compile(r"\(?(\d{1,3})[.)] ")
 _NOTE_NUMBER = re.compile(r"\[?\d{1,3}\]?")
-_LONGEST_LABEL, _LONGEST_QUESTION = 100, 250
+_MAX_LABEL, _MAX_QUESTION = 100, 250
 # A line this long was broken to fit, unless it ends a sentence.
 _FULL_LINE = 60
 _WIDEST_CELL = 1000
@@ -317,7 +317,7 @@ class _Walk:
     def _is_faq_entry(self, text: str) -> bool:
         """Whether a bold line is a numbered question, or carries on their numbers: "4. It crashes!"."""
         found = _ENTRY_NUMBER.match(text)
-        if not found or len(text) > _LONGEST_QUESTION:
+        if not found or len(text) > _MAX_QUESTION:
             return False
         if is_entry := text.endswith("?") or int(found[1]) == self._next_question:
             self._next_question = int(found[1]) + 1
@@ -407,8 +407,8 @@ def _is_contents(items: HtmlElement) -> bool:
 
 def _is_label(text: str) -> bool:
     if text.endswith("?"):
-        return len(text) <= _LONGEST_QUESTION
-    return len(text) <= _LONGEST_LABEL and text[-1] not in ".!:,;" and any(map(str.isalpha, text))
+        return len(text) <= _MAX_QUESTION
+    return len(text) <= _MAX_LABEL and text[-1] not in ".!:,;" and any(map(str.isalpha, text))
 
 
 def _runs_on(line: str, following: str, is_bold: bool) -> bool:

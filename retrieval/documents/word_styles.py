@@ -10,7 +10,7 @@ W = "{http://schemas.openxmlformats.org/wordprocessingml/2006/main}"
 VALUE = f"{W}val"
 
 _LEVELS = 9
-_LONGEST_STYLE_CHAIN = 20
+_MAX_STYLE_CHAIN = 20
 _NUMBER_STYLES = {"lowerLetter": "a", "upperLetter": "A", "lowerRoman": "i", "upperRoman": "I"}
 
 
@@ -29,7 +29,7 @@ class Styles:
 
     def chain(self, style_id: str | None) -> Iterator[Any]:
         """The style, and those that it is based on."""
-        for _ in range(_LONGEST_STYLE_CHAIN):
+        for _ in range(_MAX_STYLE_CHAIN):
             if style_id is None or (style := self._styles.get(style_id)) is None:
                 return
             yield style

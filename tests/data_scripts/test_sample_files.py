@@ -183,8 +183,8 @@ REFUSED = [
 @pytest.mark.parametrize(("name", "content", "message"), REFUSED, ids=[case[2] for case in REFUSED])
 def test_a_bad_file_is_named_with_its_cause(tmp_path, monkeypatch, name, content, message):
     monkeypatch.setattr(sample_files, "_MAX_FILE_BYTES", 10**6)
-    monkeypatch.setattr("pgchat.text.turns.MOST_TURNS", 3)
-    monkeypatch.setattr(samples_pgchat, "MOST_CHARACTERS", 10)
+    monkeypatch.setattr("pgchat.text.turns.MAX_TURNS", 3)
+    monkeypatch.setattr(samples_pgchat, "MAX_CHARACTERS", 10)
     with pytest.raises(ValueError, match=f"{name}.*{message}"):
         read(tmp_path, name, content)
 

@@ -196,7 +196,7 @@ REFUSED = [
 
 @pytest.mark.parametrize(("name", "content", "message"), REFUSED, ids=[case[0] for case in REFUSED])
 def test_a_file_that_cannot_be_read_is_named_with_its_cause(tmp_path, monkeypatch, name, content, message):
-    monkeypatch.setattr(samples_pgchat, "MOST_CHARACTERS", 2000)
+    monkeypatch.setattr(samples_pgchat, "MAX_CHARACTERS", 2000)
     monkeypatch.setattr(documents, "_MAX_FILE_BYTES", 10**6)
     monkeypatch.setattr(reading_pgchat, "_MAX_UNPACKED_BYTES", 2 * 10**6)
     (tmp_path / name).write_bytes(content)

@@ -135,7 +135,7 @@ def test_a_file_that_vanishes_or_breaks_its_reader_holds_up_no_other_edit(folder
 
 
 def test_a_folder_that_outgrows_the_limit_keeps_what_it_had(client, folder, monkeypatch, caplog):
-    monkeypatch.setattr(samples, "MOST_CHARACTERS", 200)
+    monkeypatch.setattr(samples, "MAX_CHARACTERS", 200)
     write_pages(folder, {"long.txt": "The bell is blue. " * 10})
     client.desk.refresh()
     assert client.desk.library.documents == PAGES and "over the limit" in caplog.text
