@@ -78,7 +78,8 @@ def _trained_model(recipe: Recipe, data: PreparedData, source: str) -> tuple[PGC
     """Prepared rows are text, so the checkpoint's own vocabulary can encode them."""
     chat = load_pipeline(source, device="cpu")
     for name, value in recipe.model.items():
-        if getattr(chat.model.config, name) != value:
+        # `reader` names a new model's first weights, and here the checkpoint gives those.
+        if name != "reader" and getattr(chat.model.config, name) != value:
             raise ValueError(
                 f"the recipe's {name} is {value}, but {source} has {getattr(chat.model.config, name)}"
             )

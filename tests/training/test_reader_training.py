@@ -209,3 +209,11 @@ def test_the_calibration_recovers_the_weights_that_drew_right_and_wrong(start, m
         monkeypatch.setattr(calibration, name, stand_in)
     calibration.fit_confidence(start.model, start.processor, [], start.source)
     assert start.processor.calibration == pytest.approx(known, abs=0.12)
+
+
+def test_a_second_stage_starts_from_the_first_under_the_same_recipe(folder, tmp_path):
+    assert main(["train", *flags_for(folder, tmp_path / "first", "--max-steps", 2)]) == 0
+    recipe, data = Recipe.load(folder / "recipe.yaml"), PreparedData(folder / "data")
+    second, _ = starting_point(recipe, data, str(tmp_path / "first"))
+    first = load_pipeline(tmp_path / "first", device="cpu").model
+    assert torch.equal(second.reader.bridge.weight, first.reader.bridge.weight)
