@@ -27,6 +27,7 @@ from .replies.encoding import (
 from .replies.n_best import Hypothesis, hypotheses
 from .replies.quoted import quoted_reply
 from .replies.results import DECLINING_REPLY, declined, result_of
+from .replies.small_talk import nearest_stock_replies
 from .replies.worded import worded_reply
 from .retrieval.context import Collection, Context, Conversation
 from .retrieval.cues import word_cues
@@ -44,7 +45,7 @@ __all__ = ["DECLINING_REPLY", "DULL_MODEL_NAME", "PGChatInputs", "PGChatProcesso
 
 DULL_MODEL_NAME = "dull_replies.arpa"
 _SETTINGS = ("max_history_tokens", "max_fact_tokens", "retrieval", "with_cues", "candidates")
-_READER_SETTINGS = ("quoting", "min_confidence", "word_cost", "calibration", "stock_replies")
+_READER_SETTINGS = ("quoting", "min_confidence", "word_cost", "calibration", "stock_replies", "stock_turns")
 _HUB_OPTIONS = ("cache_dir", "force_download", "local_files_only", "revision", "subfolder", "token")
 _CHOICES = {"retrieval": (*SENTENCE_RETRIEVERS, HybridRetriever.name), "candidates": ("all", "faithful")}
 
@@ -74,6 +75,7 @@ class PGChatProcessor(ProcessorMixin):
         word_cost: float = 0.0,
         calibration: Sequence[float] = UNCALIBRATED,
         stock_replies: Sequence[str] = (),
+        stock_turns: Mapping[str, Sequence[str]] | None = None,
     ) -> None:
         super().__init__(tokenizer)
         self.idf = idf or IdfTable(0, {})
@@ -84,6 +86,7 @@ class PGChatProcessor(ProcessorMixin):
         self.hybrid = None if embedder is None else HybridRetriever(embedder)
         self.quoting, self.min_confidence, self.word_cost = quoting, min_confidence, word_cost
         self.calibration, self.stock_replies = list(calibration), list(stock_replies)
+        self.stock_turns = dict(stock_turns or {})
         self.check_settings()
         for word in (word for reply in self.stock_replies for word in split_words(reply)):
             if tokenizer.ids.get(word, tokenizer.generated_size) >= tokenizer.generated_size:
@@ -181,9 +184,11 @@ class PGChatProcessor(ProcessorMixin):
             )
             return replace(encoding, encoder_inputs=dict(cues))
         if self.quoting if quoting is None else quoting:
-            encoding = encode_for_quoting(
-                context, self.tokenizer, self.hybrid.embedder.pieces, self.stock_replies
-            )
+            stock_replies = self.stock_replies
+            if self.stock_turns and target is None:
+                turn = context.conversation.query.latest
+                stock_replies = nearest_stock_replies(turn, self.stock_turns, self.hybrid.embedder)
+            encoding = encode_for_quoting(context, self.tokenizer, self.hybrid.embedder.pieces, stock_replies)
         else:
             encoding = encode_for_wording(context, self.tokenizer, self.hybrid.embedder.pieces, response)
         return encoding if target is None else with_target(encoding, target, response or "")

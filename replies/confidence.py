@@ -1,5 +1,6 @@
 """What the reader believes about one sample: where the answer is, and how likely a quote is to be right."""
 
+import re
 from collections.abc import Collection, Sequence
 from typing import Any
 
@@ -7,6 +8,7 @@ import numpy as np
 from scipy.special import expit, logit, logsumexp, softmax
 
 from ..layers.reader_inputs import Assessment, Intent
+from ..retrieval.bm25 import terms
 from ..retrieval.window_pieces import WindowPieces
 from ..text.words import single_spaced, word_offsets
 from .spans import Span
@@ -15,6 +17,9 @@ from .spans import Span
 UNCALIBRATED = (1.0, 0.0, 0.0, 0.0, 0.0, 0.0)
 _MAX_ANSWER_PIECES = 16
 _EDGE = 1e-4
+# Capitalised words inside a sentence. The reader matches the last of them and overlooks the others.
+_NAME = re.compile(r"(?<=[a-z,] )[A-Z][a-z]+(?: [A-Z][a-z]+)+")
+_OTHER_NAME_SHARE = 0.25
 
 
 class Beliefs:
@@ -48,7 +53,18 @@ class Beliefs:
         if not quote:
             return 0.0
         remark = self.intents[Intent.REMARK]
-        return float((1 - remark) * expit(self.evidence(quote) @ calibration) + remark * self.answerable)
+        chance = (1 - remark) * expit(self.evidence(quote) @ calibration) + remark * self.answerable
+        return float(chance * (_OTHER_NAME_SHARE if self.names_another(quote) else 1))
+
+    def names_another(self, quote: Collection[int]) -> bool:
+        """Whether the turn names one tower, plan or wallet, and the quote is about some other."""
+        context, turn = self.pieces.context, self.pieces.query.latest
+        # Where every word has a capital, none of them shows a name.
+        if turn.istitle() or not (names := [terms(name) for name in _NAME.findall(turn)]):
+            return False
+        quoted = set(terms(" ".join(map(context.outline.text, quote))))
+        read = set(terms(" ".join(window.text for window in context.windows)))
+        return any(head in quoted and read.isdisjoint(rest) for *rest, head in names)
 
     def of_worded(self, spans: Sequence[Span], calibration: Sequence[float]) -> dict[str, Any]:
         """`confidence` and `answer` for a reply in free wording, as if it quoted the likeliest unit."""
@@ -63,7 +79,7 @@ class Beliefs:
         """The few words of the quote's likeliest unit that answer the question."""
         fact = self.units.index(max(quote, key=self.shares.__getitem__))
         first, stop = self.pieces.unit_ranges()[fact]
-        if self.intents.argmax() != Intent.QUESTION or first == stop:
+        if self.intents.argmax() == Intent.REMARK or first == stop:
             return None
         length = np.arange(stop - first)[None] - np.arange(stop - first)[:, None]
         scores = self._starts[first:stop, None] + self._ends[None, first:stop]

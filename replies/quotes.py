@@ -3,7 +3,7 @@
 1. A quote is a run of units in one section. A heading never starts one.
 2. A list item follows its lead-in or else its heading, and a table row its header row.
 3. A quote does not end on a lead-in, a header row or a question, or inside a short list item.
-4. A quote that takes a list's lead-in for its own sake takes the whole list, as far as the limit allows.
+4. A quote that starts at a list's lead-in, or gives its first two items, goes on as far as the limit allows.
 5. A quote of several items ends with a whole one.
 """
 
@@ -59,7 +59,9 @@ def _quotes_from(outline: Outline, first: int, read: Collection[int]) -> Iterato
             last = _quoted_together(outline, quote[-1])[-1]
             if not _needs_more(outline, last):
                 can_go_on = can_go_on and _has_room(outline, quote, following)
-                in_list = can_go_on and _is_introduced(outline, following, first)
+                in_list = can_go_on and (
+                    _is_introduced(outline, following, first) or _drops_items(outline, quote, first)
+                )
                 cuts_item = _inside_item(outline, last + 1) and _has_several_like(outline, quote, last)
                 if not (in_list or cuts_item):
                     yield quote
@@ -94,6 +96,17 @@ def _needs_more(outline: Outline, unit: int) -> bool:
 def _is_introduced(outline: Outline, unit: int, first: int) -> bool:
     """Whether `unit` belongs to a list whose lead-in the quote has passed through since `first`."""
     return any(first <= lead < unit - 1 for lead in outline.leads(unit))
+
+
+def _drops_items(outline: Outline, quote: Quote, first: int) -> bool:
+    """Whether the quote gives a list's first few items, from `first` on, and stops before the next."""
+    entry, following = outline.units[first], quote[-1] + 1
+    opens_list = entry.kind == ITEM and (entry.lead == first - 1 or not _is_item(outline, first - 1))
+    return opens_list and _is_item(outline, following) and _has_several_like(outline, quote, following)
+
+
+def _is_item(outline: Outline, unit: int) -> bool:
+    return unit >= 0 and outline.units[unit].kind == ITEM
 
 
 def _has_several_like(outline: Outline, quote: Quote, unit: int) -> bool:

@@ -29,6 +29,9 @@ class BM25:
         self._idf = np.log1p((len(texts) - holding + 0.5) / (holding + 0.5))
         self._unseen_idf = np.log1p((len(texts) + 0.5) / 0.5)
 
+    def has(self, word: str) -> bool:
+        return stem(word) in self._columns
+
     def scores(self, query: str) -> np.ndarray:
         """Each text's score as a share of the most that the query could score, so from 0 to 1."""
         asked = {stem(word) for word in _TERM.findall(query.lower()) if word not in QUESTION_WORDS}

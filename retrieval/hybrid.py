@@ -18,6 +18,7 @@ from .context import Collection, Context, Conversation
 from .embedder import Embedder
 from .outline import Outline, Window
 from .passage_index import PassageIndex, Runner, VectorStore
+from .spelling import corrected
 
 # What retrieval knows of each unit, and each one's weight in the unit's score. The model gets them all.
 FEATURE_WEIGHTS = {
@@ -48,6 +49,7 @@ _MAX_RECENT_CHARACTERS = 40_000_000
 class WindowContext(Context):
     """Facts that the reader takes as `windows`. Fact i is the outline's unit `units[i]`."""
 
+    query: Query
     outline: Outline
     windows: list[Window]
     units: list[int]
@@ -62,6 +64,7 @@ class WindowContext(Context):
         passages: Sequence[int],
         quoted: list[int],
         features: Callable[[list[int]], np.ndarray] | None = None,
+        query: Query | None = None,
     ) -> "WindowContext":
         outline = index.outline
         windows = outline.windows(passages, _WINDOW_WORDS)
@@ -70,7 +73,8 @@ class WindowContext(Context):
             Passage(entry.part, entry.start, entry.end, []) for entry in map(outline.units.__getitem__, units)
         ]
         table = features(units) if features else None
-        return cls(conversation, outline.document, facts, outline, windows, units, quoted, table)
+        query = query or conversation.query
+        return cls(conversation, outline.document, facts, query, outline, windows, units, quoted, table)
 
 
 class HybridRetriever:
@@ -136,9 +140,11 @@ class HybridRetriever:
 
     def retrieve(self, conversation: Conversation, document: Collection, max_tokens: int) -> WindowContext:
         index = self.index(document)
-        scorer = Scorer(self.embedder, index, conversation.query)
+        query = conversation.query
+        query = query.with_latest(corrected(query.latest, index.bm25, self.embedder.pieces))
+        scorer = Scorer(self.embedder, index, query)
         passages = index.outline.within(scorer.ranked_passages(), max_tokens)
-        return WindowContext.of(conversation, index, passages, scorer.quoted, scorer.features)
+        return WindowContext.of(conversation, index, passages, scorer.quoted, scorer.features, query)
 
     def outline(self, document: Collection) -> Outline:
         return self.index(document).outline

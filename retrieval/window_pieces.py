@@ -30,7 +30,7 @@ class WindowPieces:
     """Each window is [CLS] query [SEP] text [SEP]. With no window, the query is read alone."""
 
     def __init__(self, context: WindowContext, tokenizer: WordPieces) -> None:
-        self.context, self.query = context, context.conversation.query
+        self.context, self.query = context, context.query
         windows = context.windows or [Window("", [], [])]
         (self._asked,) = tokenizer.split([self.query.text], _MAX_QUERY_PIECES)
         self.ids: list[int] = []

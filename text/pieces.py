@@ -39,5 +39,9 @@ class WordPieces:
         encodings = self._tokenizer.encode_batch(clean, add_special_tokens=False)
         return [Pieces(pieces.ids[:max_pieces], pieces.offsets[:max_pieces]) for pieces in encodings]
 
+    def rank(self, word: str) -> int | None:
+        """A whole word's id, which is lower the commoner it is; None if the word is not one piece."""
+        return self._tokenizer.token_to_id(word)
+
     def to_json(self) -> str:
         return self._tokenizer.to_str()

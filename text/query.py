@@ -30,6 +30,11 @@ class Query(NamedTuple):
             ranges.append((start, len(text)))
         return cls(text, ranges, earlier[0] if earlier else "")
 
+    def with_latest(self, latest: str) -> "Query":
+        shift = len(latest) - len(self.latest)
+        turns = [(0, len(latest)), *((start + shift, end + shift) for start, end in self.turns[1:])]
+        return Query(latest + self.text[len(self.latest) :], turns, self.last_reply)
+
     @property
     def latest(self) -> str:
         return self.text[: self.turns[0][1]]

@@ -17,6 +17,7 @@ from ...retrieval.context import Collection
 from ...retrieval.embedder import Embedder
 from ...retrieval.outline import Outline
 from ...retrieval.passage_index import PassageIndex
+from ...text.phrases import phrase_key
 from ...text.words import split_words
 from ...tokenization_pgchat import PGChatTokenizer
 from ..samples.files import Sample
@@ -32,6 +33,7 @@ from .reader_rows import (
 from .rehearsal import Rehearsal
 
 DOCUMENTS_NAME = "documents.parquet"
+_STOCK_TURNS = 22
 _NOT_FOUND = "dropped: response not found in the document"
 _TEST_FIELDS = ("id", "history", "response", "references", "answers", "intent")
 
@@ -106,6 +108,17 @@ def _with_intent(sample: Sample, stock_replies: Sequence[str]) -> Sample:
     return sample | {"response": ""} if sample.get("response") == DECLINING_REPLY else sample
 
 
+def stock_turns(samples: Sequence[Sample]) -> dict[str, list[str]]:
+    """For each reply to small talk, the commonest turns that got it."""
+    counts: dict[str, Counter[str]] = defaultdict(Counter)
+    for sample in samples:
+        if sample.get("intent") == "small_talk" and sample["history"]:
+            counts[sample["response"]][phrase_key(sample["history"][-1]).strip()] += 1
+    return {
+        reply: [turn for turn, _ in own.most_common(_STOCK_TURNS)] for reply, own in sorted(counts.items())
+    }
+
+
 def _new_processor(samples: Sequence[Sample], settings: DataSettings) -> PGChatProcessor:
     """The model's own words are those of the replies to small talk, which become its stock replies."""
     stock_replies = sorted({sample["response"] for sample in samples if sample.get("intent") == "small_talk"})
@@ -117,6 +130,7 @@ def _new_processor(samples: Sequence[Sample], settings: DataSettings) -> PGChatP
         retrieval=settings.retrieval,
         embedder=Embedder.from_base(settings.embedder),
         stock_replies=stock_replies,
+        stock_turns=stock_turns(samples),
     )
 
 

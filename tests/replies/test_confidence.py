@@ -50,3 +50,17 @@ def test_the_answer_is_whole_words_of_the_likeliest_unit(pieces, start, end, exp
 
 def test_a_remark_has_no_answer(pieces):
     assert beliefs(pieces, (0, 1, 0)).answer([0]) is None
+
+
+@pytest.mark.parametrize(
+    ("turn", "expected"),
+    [
+        ("Where is the Town Hall?", True),
+        ("Where is the Red Hall?", False),
+        ("Where is the hall, Mary Ann?", False),
+        ("Where Is The Town Hall?", False),
+    ],
+)
+def test_a_name_counts_as_another_if_only_its_last_word_was_read(tmp_path, turn, expected):
+    sample = tiny_reader_chat(tmp_path).processor.encode(turn, "The keys are in the hall. It is red.")
+    assert beliefs(sample.pieces).confidence([0], UNCALIBRATED) == pytest.approx(0.15 if expected else 0.6)

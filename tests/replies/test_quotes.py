@@ -83,7 +83,7 @@ def test_a_long_list_gives_whole_items_and_shows_that_more_follow():
     found = quotes("Check these:\n\n" + "\n".join(items))
     # Three items of 50 words are the most that fit in 160.
     assert {quote for quote in found if "Part0" in quote and "Part1" in quote} == {
-        "\n".join(["Check these:", *items[:count], "…"]) for count in (2, 3)
+        "\n".join(["Check these:", *items[:3], "…"])
     }
     assert "\n".join(["Check these:", *items[3:]]) in found
 
