@@ -7,7 +7,7 @@ from pathlib import Path
 from playwright.sync_api import Page, expect, sync_playwright
 from served import served
 
-QUESTIONS = ["Who built the lighthouse?", "Can I bring my dog?", "How much is a child's ticket?"]
+QUESTIONS = ["Who built the lighthouse?", "Can I bring my dog?", "How long until I get my money back?"]
 PICTURE = Path(__file__).parents[1] / "docs" / "demo.png"
 
 

@@ -16,6 +16,7 @@ from .spans import Span
 # A logistic model's weights on `Beliefs.evidence`. These leave the reader's own probability as it is.
 UNCALIBRATED = (1.0, 0.0, 0.0, 0.0, 0.0, 0.0)
 _MAX_ANSWER_PIECES = 16
+_CURRENCIES = ("$", "£", "€", "¥")
 _EDGE = 1e-4
 # Capitalised words inside a sentence. The reader matches the last of them and overlooks the others.
 _NAME = re.compile(r"(?<=[a-z,] )[A-Z][a-z]+(?: [A-Z][a-z]+)+")
@@ -87,4 +88,7 @@ class Beliefs:
         start, end = self.pieces.characters(fact, *(first + edge for edge in divmod(best, stop - first)))
         text = self.pieces.context.fact_texts[fact]
         words = [word for word in word_offsets(text) if word[0] < end and word[1] > start]
-        return single_spaced(text[words[0][0] : words[-1][1]]) if words else None
+        if not words:
+            return None
+        has_currency = text[: words[0][0]].endswith(_CURRENCIES)
+        return single_spaced(text[words[0][0] - has_currency : words[-1][1]])

@@ -184,5 +184,9 @@ def test_a_wallet_that_the_faq_lacks_is_declined(ask):
     assert not ask("Do they take Samsung Pay?")["grounded"]
 
 
+def test_a_price_keeps_its_currency(ask):
+    assert ask("what is the fee for a wedding")["answer"].startswith("$900")
+
+
 def test_a_list_is_not_cut_short(ask):
     assert ask("what should I pack")["reply"].endswith("binoculars, if you want to watch the birds")
