@@ -9,6 +9,7 @@ from fsspec import open as open_packed
 from tqdm import tqdm
 
 from pgchat import read_documents
+from pgchat.data_scripts.mix.sources import folder_of
 from pgchat.data_scripts.samples.files import Sample
 
 System = Callable[[list[Sample]], Iterable[Sample]]
@@ -25,10 +26,6 @@ def read_questions(path: Path, sources: Collection[str] = ()) -> list[Sample]:
     return [
         row | {"document": folder(row["source"]), "evidence": []} if "file" in row else row for row in rows
     ]
-
-
-def folder_of(path: Path, source: str) -> Path:
-    return path.with_name(path.name.partition(".jsonl")[0]) / source
 
 
 def replies_to(rows: Sequence[Sample], system: System) -> list[Sample]:

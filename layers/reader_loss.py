@@ -11,14 +11,18 @@ _WORDS_WEIGHT = 0.2
 _INTENT_WEIGHT = 0.5
 
 
+def answer_loss(logits: Tensor, gold: Tensor) -> Tensor:
+    """[batch]: the negative log-probability of the `gold` units, or with none, of "no answer" at logit 0."""
+    log_gold = logits.masked_fill(~gold, IMPOSSIBLE).logsumexp(1).where(gold.any(1), 0)
+    return nn.functional.softplus(logits.logsumexp(1)) - log_gold
+
+
 def reader_loss(assessment: Assessment, inputs: ReaderInputs, in_unit: Tensor) -> Tensor:
     """[batch]. in_unit: [batch, units, pieces], whether each piece belongs to each unit."""
     assert inputs.intents is not None and inputs.answer_units is not None and inputs.answer_pieces is not None
     logits, gold, intents = assessment.reader_logits, inputs.answer_units.bool(), inputs.intents[:, 0]
     answerable = gold.any(1)
-    # "No answer" has logit 0.
-    log_gold = logits.masked_fill(~gold, IMPOSSIBLE).logsumexp(1).where(answerable, 0)
-    loss = nn.functional.softplus(logits.logsumexp(1)) - log_gold
+    loss = answer_loss(logits, gold)
 
     # Windows are read apart, so the wrong ones alone are a free example of a question with no answer.
     windows = inputs.unit_windows

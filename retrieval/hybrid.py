@@ -176,7 +176,7 @@ class Scorer:
 
     def _embed_shortlist(self, embedder: Embedder, query: Query) -> None:
         """For this turn alone, so that no reply depends on what was asked before."""
-        scores = self.bm25 + self.index.bm25.scores(query.text) / 2
+        scores = self.index.word_scores(query)
         ranked = np.argsort(-np.where(self.index.skipped, scores, -1), kind="stable")[:_EMBEDDED_FOR_A_TURN]
         wanted = dict.fromkeys([0, *ranked.tolist(), *self._near_last_quote()])
         passages = [passage for passage in wanted if self.index.skipped[passage]]

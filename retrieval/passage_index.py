@@ -11,6 +11,7 @@ import numpy as np
 import torch
 
 from ..text.phrases import phrase_key
+from ..text.query import Query
 from .bm25 import BM25
 from .embedder import Embedder
 from .outline import Outline, Window
@@ -87,6 +88,10 @@ class PassageIndex:
                 self.unit_vectors[units] = torch.tensor(vectors[len(block) :])
                 progress(block.stop, len(outline.passages))
         return self
+
+    def word_scores(self, query: Query) -> np.ndarray:
+        """Each passage's score where there are no vectors. The latest turn counts most."""
+        return self.bm25.scores(query.latest) + self.bm25.scores(query.text) / 2
 
     def quoted_in(self, reply: str) -> list[int]:
         """The units that an earlier reply quoted, likeliest passage first."""

@@ -13,6 +13,7 @@ from tqdm import tqdm
 
 from ..data_scripts.preparation.reader_rows import ReaderRows
 from ..data_scripts.samples.files import Sample
+from ..layers.reader_loss import answer_loss
 from ..layers.sources import IMPOSSIBLE
 from ..modeling_pgchat import PGChatModel
 from ..processing_pgchat import PGChatInputs, PGChatProcessor
@@ -45,8 +46,7 @@ def fit_ranker(
 
     def loss(weights: Tensor) -> Tensor:
         logits = (table @ weights).masked_fill(table[..., -1] == 0, IMPOSSIBLE)
-        log_gold = logits.masked_fill(~gold, IMPOSSIBLE).logsumexp(1).where(gold.any(1), 0)
-        return (nn.functional.softplus(logits.logsumexp(1)) - log_gold).sum()
+        return answer_loss(logits, gold).sum()
 
     model.reader.ranker.copy_(_minimised(loss, model.reader.ranker.tolist(), _RANKER_PULL))
 

@@ -27,13 +27,17 @@ _MAX_EARLIER_TURNS = 4
 
 def read_rows(path: Path) -> list[Sample]:
     """A row with a `file` asks about the folder of its `source`, in the folder that is named like `path`."""
-    folder = cache(lambda source: read_documents(path.with_name(path.name.partition(".jsonl")[0]) / source))
+    folder = cache(lambda source: read_documents(folder_of(path, source)))
     rows = []
     with located(path):
         for number, line in enumerate(_lines(path), start=1):
             with located(f"line {number}"):
                 rows.append(_shaped(json.loads(line), folder) if line.strip() else None)
     return [row for row in rows if row]
+
+
+def folder_of(path: Path, source: str) -> Path:
+    return path.with_name(path.name.partition(".jsonl")[0]) / source
 
 
 def _lines(path: Path) -> list[bytes]:

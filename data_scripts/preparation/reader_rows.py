@@ -193,8 +193,7 @@ def _index(document: Collection) -> PassageIndex:
 def _ranked(index: PassageIndex, query: Query, processor: PGChatProcessor) -> list[int]:
     assert processor.hybrid is not None
     if len(index.outline.passages) < _MIN_EMBEDDED_PASSAGES:
-        scores = index.bm25.scores(query.latest) + index.bm25.scores(query.text) / 2
-        return np.argsort(-scores, kind="stable").tolist()
+        return np.argsort(-index.word_scores(query), kind="stable").tolist()
     if not len(index.passage_vectors):
         index.embed(processor.hybrid.embedder)
     return Scorer(processor.hybrid.embedder, index, query).ranked_passages()
