@@ -1,5 +1,6 @@
 """A training run: updates, validation, the best checkpoint, early stopping and resuming."""
 
+import gc
 import math
 import shutil
 import sys
@@ -129,8 +130,7 @@ class Run:
             if self.accelerator.is_main_process:
                 shutil.rmtree(self.out / ".cache", ignore_errors=True)
         is_main_process, device = self.accelerator.is_main_process, str(self.accelerator.device)
-        with writing(self.out):
-            self.accelerator.end_training()
+        self._leave_process_group()
         if stopped:
             raise KeyboardInterrupt
         if self.processor.hybrid and is_main_process:
@@ -155,6 +155,15 @@ class Run:
             "stopped_early": self._out_of_patience(),
             "processes": self.accelerator.num_processes,
         } | ({"held_out": comparison} if comparison else {})
+
+    def _leave_process_group(self) -> None:
+        """The parallel model goes first. Freed after its group, it can deadlock with Gloo's threads."""
+        if self.accelerator.num_processes > 1:
+            del self.parallel_model
+            self.accelerator.free_memory()
+            gc.collect()
+        with writing(self.out):
+            self.accelerator.end_training()
 
     def _take_steps(self, interrupts: list[int]) -> bool:
         settings, progress, lengths = self.settings, self.progress, self.training.lengths

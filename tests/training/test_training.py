@@ -68,11 +68,24 @@ def test_the_best_checkpoint_has_the_logged_perplexity(workspace, tiny_checkpoin
     assert len(logged(tiny_checkpoint, "train/loss")) == 10 * STEPS_PER_EPOCH
 
 
+# A parallel model that outlives its process group hangs the exit, but only now and then.
+WATCHED_SCRIPT = f"""
+import gc, runpy, torch
+destroy = torch.distributed.destroy_process_group
+def checked(*arguments):
+    assert torch.nn.parallel.DistributedDataParallel not in map(type, gc.get_objects())
+    destroy(*arguments)
+torch.distributed.destroy_process_group = checked
+runpy.run_path({str(SCRIPT)!r}, run_name="__main__")
+"""
+
+
 def test_two_processes_train_as_one_does(train_command, on_two_processes, tmp_path, capsys):
     # 570 rows in batches of 569 leave one process with an empty share of the second batch.
     flags = ["--batch-size", 569, "--max-steps", 3, "--learning-rate", 0.001]
+    (script := tmp_path / "watched.py").write_text(WATCHED_SCRIPT)
     printed = on_two_processes(
-        SCRIPT, *train_command(tmp_path / "two", *flags, "--accumulation-steps", 2)[1:]
+        script, *train_command(tmp_path / "two", *flags, "--accumulation-steps", 2)[1:]
     )
     assert main(train_command(tmp_path / "one", *flags)) == 0
     two, one = (json.loads(text.splitlines()[-1]) for text in (printed, capsys.readouterr().out))
