@@ -7,6 +7,7 @@ the numbers of lists, so those are first written out in the terms that it does k
 import io
 import re
 import zipfile
+from itertools import groupby
 from typing import Any
 
 import mammoth
@@ -28,10 +29,11 @@ _OFF = (None, "0", "false", "off")
 _DEEPEST = 9
 _STYLE_MAP = "\n".join(
     [
-        *(f"p.h{level} => h{level}:fresh" for level in range(1, 7)),
+        *(f"p.{name}{level} => h{level}:fresh" for name in ("h", "Heading") for level in range(1, 7)),
         *(f"p.li{level} => {'ul > li > ' * level}ul > li:fresh" for level in range(_DEEPEST)),
         *(f"p.in{level} => {'ul > li > ' * (level + 1)}p:fresh" for level in range(_DEEPEST)),
         "p.code => pre:separator('\\n')",
+        "p.text => p:fresh",
         "r.mark => span.mark",
     ]
 )
@@ -42,7 +44,10 @@ _SYMBOL_FONTS = {font for font, _ in dingbats}
 def docx_text(content: bytes) -> str:
     with office_file(content, "DOCX") as file:
         markup = mammoth.convert_to_html(
-            _spelled_out(zipfile.ZipFile(file)), style_map=_STYLE_MAP, include_embedded_style_map=False
+            _spelled_out(zipfile.ZipFile(file)),
+            style_map=_STYLE_MAP,
+            include_embedded_style_map=False,
+            include_default_style_map=False,
         ).value
     page = parse(markup)
     for mark in page.xpath("//span[@class='mark']"):
@@ -68,6 +73,7 @@ def _spelled_out(archive: zipfile.ZipFile) -> io.BytesIO:
         if root.tag in _STORIES:
             _strip(root)
             _spell_out_paragraphs(root, styles, numbering)
+            _merge_runs(root)
     for name in ("styles", "numbering"):  # their work is done, and mammoth is slow to read them
         if (root := roots.get(W + name)) is not None:
             root.clear()
@@ -140,10 +146,11 @@ def _spell_out_paragraphs(root: Any, styles: Styles, numbering: Numbering) -> No
 
 
 def _spell_out_run(run: Any, paragraph_style: str | None, styles: Styles) -> None:
-    run_style = value_of(run, "rPr/rStyle")
+    own = {child.tag: child.get(VALUE, "1") for child in run.iterfind(f"{W}rPr/*")}
+    run_style = own.get(f"{W}rStyle")
 
     def value(name: str) -> str | None:
-        return styles.value(run, f"rPr/{name}", run_style, paragraph_style)
+        return own.get(W + name) or styles.value(None, f"rPr/{name}", run_style, paragraph_style)
 
     if any(value(name) not in _OFF for name in ("vanish", "strike", "dstrike")):
         run[:] = run.findall(f"{W}fldChar")
@@ -164,7 +171,22 @@ def _spell_out_run(run: Any, paragraph_style: str | None, styles: Styles) -> Non
     for child in run.iterchildren(f"{W}cr", f"{W}br", f"{W}ptab"):
         child.tag = f"{W}tab" if child.tag == f"{W}ptab" else f"{W}br"
         child.attrib.clear()  # mammoth drops a page break, and would join the words around it
-    run[:] = [properties, *(child for child in run if child.tag != f"{W}rPr")]
+    run[:] = [properties] * bool(len(properties)) + [child for child in run if child.tag != f"{W}rPr"]
+
+
+def _merge_runs(root: Any) -> None:
+    """mammoth's time goes with the number of elements, and most runs of text no longer differ."""
+
+    def is_plain(run: Any) -> bool:
+        return bool(run.tag == f"{W}r" and len(run) == 1 and run[0].tag == f"{W}t")
+
+    for parent in dict.fromkeys(run.getparent() for run in root.iter(f"{W}r")):
+        for plain, group in groupby(list(parent), key=is_plain):
+            first, *rest = group
+            if plain and rest:
+                first[0].text = "".join(run[0].text or "" for run in (first, *rest))
+                for run in rest:
+                    parent.remove(run)
 
 
 def _symbol(font: str, character: str) -> str:

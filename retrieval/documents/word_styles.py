@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from functools import cache
 from typing import Any
 
 from .numbering import numeral
@@ -16,8 +17,13 @@ _NUMBER_STYLES = {"lowerLetter": "a", "upperLetter": "A", "lowerRoman": "i", "up
 
 def value_of(parent: Any, path: str) -> str | None:
     """A property that is present with no value is on."""
-    element = None if parent is None else parent.find("/".join(W + step for step in path.split("/")))
+    element = None if parent is None else parent.find(_qualified(path))
     return None if element is None else str(element.get(VALUE, "1"))
+
+
+@cache
+def _qualified(path: str) -> str:
+    return "/".join(W + step for step in path.split("/"))
 
 
 class Styles:
