@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import islice, takewhile
 
-from .columns import aligned_rows, grid_rows, is_tabbed, looks_like_header
+from .columns import aligned_rows, cells, grid_rows, is_tabbed, looks_like_header, meaning_column
 from .lines import ANSWER_LABEL, QUESTION_LABEL, RULE, Line, is_finished, split_lines, unwrap
 
 HEADING, PARAGRAPH, ITEM, HEADER, ROW, CODE = "heading", "paragraph", "item", "header", "row", "code"
@@ -14,6 +14,9 @@ _FRONT_MATTER = re.compile(r"\ufeff?---\r?\n[\w-]+:.*\n(?:(?:[\w-]+:|[ \t#-]).*\
 _HASHES = re.compile(r"(#{1,6})(?:\s+|$)")
 _FENCE = re.compile(r"(`{3,}+)[^`]*|(~{3,}+) ?\w*")
 _TABLE_RULE = re.compile(r"(?=.*[|+])(?=.*[-=])[-=+|: ]++")
+OPTION = re.compile(r"--?[A-Za-z]")
+_EXAMPLE_CAPTION = re.compile(r"(?:Example|Listing)\s\d")
+_CODE_SIGN = re.compile(r"""\w=|[\\{}]|\$[A-Za-z]|\w_\w|%[a-z]| ["'<\[]""")
 _PLAIN_WORD = re.compile(r"""["'“‘(]?[^\W\d_]+(?:['’-][^\W\d_]+)*["'”’)]?[.,;:!?]?["'”’)]?""")
 
 
@@ -81,7 +84,9 @@ class _Parser:
                 or self._read_grid(index)
                 or self._read_pipe_table(index)
                 or self._read_rule(index)
+                or self._read_example(index)
                 or self._read_columns(index)
+                or self._read_entry(index)
                 or self._read_indented_code(index)
                 or self._read_comment(index)
                 or self._read_heading(index)
@@ -240,6 +245,44 @@ class _Parser:
         inside = " ".join(later.text for later in lines if later.indent >= indent)
         is_title = all(word[0].isupper() and word.isalpha() for word in inside.split() if len(word) > 3)
         return is_prose(inside) or (is_title and line.text[:2].isalpha() and line.text[0].isupper())
+
+    def _read_example(self, index: int) -> int | None:
+        """Commands that are not indented, after a sentence's end, a caption or other code."""
+        line, above = self.lines[index], self.lines[index - 1].text
+        if not (self.hashes_are_code and self.blocks and line.after_gap and line.text[0].islower()):
+            return None
+        last = self.blocks[-1]
+        is_introduced = is_finished(above) or last.kind == CODE or _EXAMPLE_CAPTION.match(last.lines[0].text)
+        # A name on a line of its own is a term.
+        if not is_introduced or (" " not in line.text and "=" not in line.text) or line.mark:
+            return None
+        if line.indent > (self.margin or 0):
+            return None
+        lines = list(islice(self._run(index), 20))
+        text = " ".join(each.text for each in lines)
+        has_signs = 2 * sum(bool(_CODE_SIGN.search(each.text)) for each in lines) >= len(lines)
+        is_text = text.endswith((".", ":", "?")) or line.text.endswith(":") or is_prose(text)
+        if is_text or not has_signs or RULE.fullmatch(self._line_below(index)):
+            return None
+        lines = list(self._run(index))
+        self._add(_block(CODE, lines))
+        return index + len(lines)
+
+    def _read_entry(self, index: int) -> int | None:
+        """A term, and beside it a meaning whose other lines hang under the first."""
+        line = self.lines[index]
+        column = meaning_column(line)
+        # A term may also be centred beside its meaning, which has then begun.
+        if column is None or (self.pending and self.pending[0].indent == column):
+            return None
+        lines = [line, *takewhile(lambda later: later.indent == column, islice(self._run(index), 1, None))]
+        meaning = " ".join([cells(lines[:1])[-1], *(later.text for later in lines[1:])])
+        is_option = OPTION.match(line.text) and meaning[0].isalpha() and (is_finished(meaning) or lines[1:])
+        if not (is_option or (lines[1:] and is_prose(meaning))):
+            return None
+        self._add(_block(PARAGRAPH, lines))
+        self.margin = column
+        return index + len(lines)
 
     def _read_columns(self, index: int) -> int | None:
         rows, count = aligned_rows(self._run(index))

@@ -8,6 +8,7 @@ from .lines import ANSWER_LABEL, QUESTION_LABEL, RULE, Line
 
 # Two spaces after a stop only separate sentences.
 _CELL = re.compile(r"\S(?:\S| (?=\S)|(?<=[.?!:,;])  (?=\S))*+")
+TERM = re.compile(r"(\S(?:\S| (?=\S)){0,40}+)(?:\t|\s\s)\s*+")
 _CODE = re.compile(r"[{}]|;$|\s=\s|\s#|^[#$/*]|/\*|//\s|\w\(")
 _COLUMN_NAME = re.compile(
     r"name|description|meaning|price|cost|fee|rate|value|type|option|key|command|item|day|hours|size|code",
@@ -15,9 +16,15 @@ _COLUMN_NAME = re.compile(
 )
 _BARS = "|│┃║"
 _GRID_TOP = re.compile(r"[+┌┏╔╭][-=─━═]++(?:[+┬┳╦╤][-=─━═]++)++[+┐┓╗╮]")
-_GRID_RULE = re.compile(r"(?=.*[+├-╿])(?=.*[-=─━═]{2})[-=+|: ─-╿]++")
+_GRID_RULE = re.compile(r"(?=.*[+├-╿])(?=.*[-=─━═]{2})(?!.*  )[-=+|: ─-╿]++")
+_JOINT = re.compile(r"[+├-╋╞-╬]")
+# A rule that stops at a merged cell, and what stands for it in each cell that it crosses.
+_CELL_RULES = re.compile(rf"{_JOINT.pattern}(?:[-=─━═]{{2,}}+{_JOINT.pattern})+")
+_RULED = "\r"
 _GRID_EDGE = re.compile(r"[+|─-╿]")
 _PIPE = re.compile(r"(?<!\\)\|")
+
+_MAX_ROW_LINES = 40
 
 # A row's first line, and the lines that its cells run over.
 Row = list[Line]
@@ -31,15 +38,29 @@ def cells(row: Sequence[Line]) -> list[str]:
     return found
 
 
-def barred_cells(row: Sequence[Line]) -> list[str]:
-    """The cells of a row of a pipe table or a grid."""
+def barred_rows(row: Sequence[Line]) -> list[list[str]]:
+    """The cells of a row of a pipe table or a grid. Rules across some of its cells make it several rows."""
+    lines = [_barred_parts(line.text if len(row) == 1 else _rules_as_cells(line.text)) for line in row]
+    starts = [0, *(index + 1 for index, parts in enumerate(lines[:-1]) if _RULED in parts)]
+    columns = ["\n".join(column) for column in zip_longest(*lines, fillvalue="")]
+    return [
+        [
+            column.split(_RULED)[sum(parts[index : index + 1] == [_RULED] for parts in lines[:start])]
+            for index, column in enumerate(columns)
+        ]
+        for start in starts
+    ]
 
-    def parts(text: str) -> list[str]:
-        bar = text[0] if text[0] in _BARS else "|"
-        text = text.removeprefix(bar).removesuffix(bar)
-        return _PIPE.split(text) if bar == "|" else re.split(f"[{_BARS[1:]}]", text)
 
-    return [" ".join(cell) for cell in zip_longest(*(parts(line.text) for line in row), fillvalue="")]
+def _rules_as_cells(text: str) -> str:
+    bar = text[0] if text[0] in _BARS else "|" if text[0] == "+" else "│"
+    return _CELL_RULES.sub(lambda rules: bar + (_RULED + bar) * len(_JOINT.findall(rules[0][1:])), text)
+
+
+def _barred_parts(text: str) -> list[str]:
+    bar = text[0] if text[0] in _BARS else "|"
+    text = text.removeprefix(bar).removesuffix(bar)
+    return _PIPE.split(text) if bar == "|" else re.split(f"[{_BARS[1:]}]", text)
 
 
 def grid_rows(lines: Iterable[Line]) -> tuple[list[Row], bool, int]:
@@ -52,11 +73,12 @@ def grid_rows(lines: Iterable[Line]) -> tuple[list[Row], bool, int]:
     bands = [list(band) for is_rule, band in groups if not is_rule]
     rows: list[Row] = []
     for index, band in enumerate(bands):
-        labelled = [bool(barred_cells([line])[0].strip()) for line in band]
+        labelled = [bool(_barred_parts(line.text)[0].strip()) for line in band]
         # Some grids rule off only the header, and perhaps a total.
         has_many_rows = (len(bands) <= 2 and index == len(bands) - 1) or (len(band) > 2 and all(labelled))
+        has_many_rows &= not any(_CELL_RULES.search(line.text) for line in band)
         for line, has_label in zip(band, labelled, strict=True):
-            if line is band[0] or (has_many_rows and has_label):
+            if line is band[0] or (has_many_rows and has_label) or len(rows[-1]) == _MAX_ROW_LINES:
                 rows.append([])
             rows[-1].append(line)
     return rows, len(bands) > 1, len(grid)
@@ -70,7 +92,7 @@ def aligned_rows(lines: Iterable[Line]) -> tuple[list[Row], int]:
     for line in lines:
         if rows and RULE.fullmatch(line.text):
             pass
-        elif rows and line.indent == columns[-1][0] and len(rows[-1]) < 10:
+        elif rows and line.indent == columns[-1][0] and len(rows[-1]) < _MAX_ROW_LINES:
             rows[-1].append(line)
         elif (spans := _cell_spans(line)) and (not rows or _line_up(spans, columns)):
             rows.append([line])
@@ -81,6 +103,13 @@ def aligned_rows(lines: Iterable[Line]) -> tuple[list[Row], int]:
     # Two lines of justified text may line up by chance.
     is_table = len(rows) > 2 or (len(rows) == 2 and any("   " in row[0].text.expandtabs() for row in rows))
     return (rows, count) if is_table else ([], 0)
+
+
+def meaning_column(line: Line) -> int | None:
+    """Where the rest of the line starts, if it opens with a term and a gap."""
+    if line.mark or _has_label(line) or not (term := TERM.match(line.text)):
+        return None
+    return len((" " * line.indent + term[0]).expandtabs())
 
 
 def is_tabbed(line: Line) -> bool:

@@ -12,7 +12,7 @@ _TITLE, _NUMBERED, _CAPITALS, _SHORT_LINE, _QUESTION = 0.5, 10, 20, 30, 40
 _MAX_TITLE_LENGTH, _MAX_TITLE_WORDS = 100, 16
 _MAX_QUESTION_LENGTH = 200
 _BOLD = re.compile(r"(\*\*|__)([^*_\s](?:[^*_]*[^*_\s])?)\1")
-_SECTION_NUMBER = re.compile(r"(?:\d{1,2}(?:\.\d{1,3})*|[IVX]+)(?=[.)]?\s)")
+_SECTION_NUMBER = re.compile(r"(?:(?:\d{1,2}|[A-Z](?=\.\d))(?:\.\d{1,3})*|[IVX]+)(?=[.)]?\s)")
 _CHAPTER = re.compile(r"^(?:Chapter|Part|Section|Article|Appendix|Step)\s\w{1,4}[.:]\s+")
 _OPENS_TITLE = re.compile(r"(?:How|What|When|Where|Which|Who|Why|If)\b")
 _FINITE_VERB = re.compile(r" (?:is|are|was|were|has|have|does|can|cannot|may|must|should|will) ")
@@ -118,7 +118,7 @@ def _is_question(text: str, blocks: Sequence[Block], index: int) -> bool:
 
 
 def _style(item: Block) -> str:
-    return re.sub(r"\d+", "1", item.mark.strip())
+    return re.sub(r"\d+|^[A-Z](?=\.\d)", "1", item.mark.strip())
 
 
 def _stands_apart(blocks: Sequence[Block], index: int) -> bool:
@@ -187,7 +187,7 @@ def _may_be_title(text: str, blocks: Sequence[Block], index: int) -> bool:
     number = _SECTION_NUMBER.match(block.mark)
     if not number or not block.after_gap or (following.kind == ITEM and not following.after_gap):
         return False
-    if following.kind == ITEM and following.mark[0].isdigit():
+    if following.kind == ITEM and _style(following)[0] == "1":
         return following.mark.startswith(f"{number[0]}.") and following.mark[len(number[0]) + 1].isdigit()
     if "." in number[0] or text[block.start : block.end].isupper():
         return True
@@ -197,7 +197,7 @@ def _may_be_title(text: str, blocks: Sequence[Block], index: int) -> bool:
 
 def _is_statement(line: str, following: Block) -> bool:
     """Whether the line is a sentence that lacks its full stop, such as "Pets are not allowed"."""
-    if _OPENS_TITLE.match(line) or following.kind not in (PARAGRAPH, CODE):
+    if _OPENS_TITLE.match(line) or _CHAPTER.match(line) or following.kind not in (PARAGRAPH, CODE):
         return False
     # A sentence may run on into an example.
     heads_little = following.kind == CODE or following.end - following.start < 2 * len(line)

@@ -16,7 +16,7 @@ _ROMAN = r"[ivx]{2,5}|[IVX]{2,5}"
 _MARK = re.compile(
     r"(?:[-*+•◦▪‣●○■–·]"
     rf"|\(?(?:\d{{1,3}}|[A-Za-z]|{_ROMAN})\)|(?:\d{{1,3}}|[A-Za-z]|{_ROMAN})\."
-    r"|\d{1,2}(?:\.\d{1,3}){1,4}[.)]|\d{1,2}(?:\.\d{1,2}){1,4}(?=\s+[A-Z][a-z ]))\s+"
+    r"|(?:\d{1,2}|[A-Z])(?:(?:\.\d{1,3}){1,4}[.)]|(?:\.\d{1,2}){1,4}(?=\s+[A-Z][a-z ])))\s+"
 )
 QUESTION_LABEL = re.compile(r"\**(?:Q(?:uestion)? ?\d{0,3}[:.)])\**\s+", re.IGNORECASE)
 ANSWER_LABEL = re.compile(r"\**(?:A(?:nswer)? ?\d{0,3}[:.)])\**(?:\s+|$)")

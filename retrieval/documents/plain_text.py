@@ -5,9 +5,11 @@ from collections.abc import Iterator, Sequence
 from functools import cached_property
 from itertools import pairwise
 
-from ...text.blocks import CODE, HEADER, HEADING, ITEM, ROW, Block, split_blocks
-from ...text.columns import barred_cells, cells
+from ...text.blocks import CODE, HEADER, HEADING, ITEM, OPTION, ROW, Block, split_blocks
+from ...text.columns import TERM, barred_rows, cells, meaning_column
 from ...text.headings import find_headings, is_term
+from ...text.lines import is_finished
+from .addresses import is_broken_address
 from .contents import without_contents
 
 _MARKDOWN_TITLE = re.compile(r"\s*# \S.*(?:\n[^#]|\Z)")
@@ -84,6 +86,11 @@ class _Writer:
             self.indents.append(block.indent)
             mark = block.mark.strip()
             return [f"{mark if len(mark) > 1 else '-'} {self._joined(block, len(block.mark))}"]
+        first, *others = block.lines
+        term = TERM.match(first.text) if OPTION.match(first.text) else None
+        # Justified text has wide gaps too, but its lines do not hang under one.
+        if term and not is_finished(term[1]) and all(line.indent == meaning_column(first) for line in others):
+            return [f"{term[1]}: {self._joined(block, term.end())}"]
         return [self._joined(block)]
 
     def _code(self, block: Block) -> list[str]:
@@ -110,7 +117,19 @@ class _Writer:
         if space == " " and broken and rest and rest[0] not in ("and", "or", "to"):
             is_one_word = line[-1] != "-" or (broken[1] + rest[0]).casefold() in self._words
             return line[:-1] if is_one_word else line
-        return line if space == " " and _UNSPACED_SCRIPT.match(line[-1:] + following[:1]) else line + space
+        is_unspaced = (
+            _UNSPACED_SCRIPT.match(line[-1:] + following[:1])
+            or line.endswith(("“", " ("))
+            or (line.endswith(' "') and line.count('"') % 2)
+            or is_broken_address(line, following)
+            or (line[-1:] == "/" and rest and (re.split(r"\W", line[-31:-1])[-1], rest[0]) in self._slashed)
+        )
+        return line if space == " " and is_unspaced else line + space
+
+    @cached_property
+    def _slashed(self) -> set[tuple[str, str]]:
+        """The words on either side of each slash, as in "GNU/Linux" and "/var"."""
+        return set(re.findall(rf"(?<!\w)(\w*+)/(?=({_WORD.pattern}))", self.text))
 
     @cached_property
     def _words(self) -> set[str]:
@@ -119,12 +138,12 @@ class _Writer:
 
 def _table_lines(block: Block, in_table: bool) -> list[str]:
     """A table that names no columns gets an empty header."""
-    found = barred_cells(block.lines) if block.mark else cells(block.lines)
-    row = _row([_PIPE.sub(r"\\|", " ".join(cell.split())) for cell in found])
-    rule = _row(["---"] * len(found))
+    found = barred_rows(block.lines) if block.mark else [cells(block.lines)]
+    rows = [_row([_PIPE.sub(r"\\|", " ".join(cell.split())) for cell in row]) for row in found]
+    rule = _row(["---"] * len(found[0]))
     if block.kind == HEADER:
-        return [row, rule]
-    return [row] if in_table else [_row([""] * len(found)), rule, row]
+        return [rows[0], rule, *rows[1:]]
+    return rows if in_table else [_row([""] * len(found[0])), rule, *rows]
 
 
 def _row(texts: Sequence[str]) -> str:

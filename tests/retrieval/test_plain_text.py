@@ -202,3 +202,76 @@ def test_a_title_under_a_rule_stands_above_its_underlined_sections():
 )
 def test_options_notes_and_examples_head_no_section(text, expected):
     assert plain_text(f"It is a hut.\n\n{text}\n") == f"It is a hut.\n\n{expected}"
+
+
+@pytest.mark.parametrize(
+    ("end", "start", "joined"),
+    [
+        ("/", "dev/sdb", "/dev/sdb"),
+        ("GNU/", "Linux", "GNU/Linux"),
+        ("/", "var", "/var"),
+        ("“", "index”", "“index”"),
+        ("/", "and", "/ and"),
+        ("new/", "folder", "new/ folder"),
+    ],
+)
+def test_a_wrapped_path_or_quote_gains_no_space(end, start, joined):
+    opening = "On GNU/Linux the logs are in /var, and the rest is in"
+    assert plain_text(f"{opening} {end}\n{start} too.") == f"{opening} {joined} too."
+
+
+def test_an_appendix_has_headings_and_loses_its_contents():
+    titles = ["A.1. Lamps", "A.1.1. Oil", "A.2. Bells"]
+    sections = "".join(f"\n\n{title}\n\nThey are old." for title in titles)
+    text = "It is a hut.\n\nAppendix A. Tools\n\nTable of Contents\n\n" + "\n".join(titles) + sections
+    assert headings(text) == ["# Appendix A. Tools", "## A.1. Lamps", "### A.1.1. Oil", "## A.2. Bells"]
+    assert plain_text(text).count("Lamps") == 1
+
+
+MERGED_GRID = """\
+┌─────┬──────┬───┐
+│Guest│Season│Fee│
+├─────┼──────┼───┤
+│     │summer│$5 │
+│Adult├──────┼───┤
+│     │winter│$4 │
+│     ├──────┤   │
+│     │spring│   │
+└─────┴──────┴───┘
+"""
+
+
+@pytest.mark.parametrize(
+    "grid", [MERGED_GRID, MERGED_GRID.translate(str.maketrans("┌┬┐├┼┤└┴┘─│", "+++++++++-|"))]
+)
+def test_a_grid_s_merged_cell_stands_in_each_of_its_rows(grid):
+    assert plain_text(grid).splitlines()[2:] == [
+        "| Adult | summer | $5 |",
+        "| Adult | winter | $4 |",
+        "| Adult | spring | $4 |",
+    ]
+
+
+def test_an_option_keeps_its_wrapped_meaning():
+    text = "Its options are:\n\n\t-a\ttells it to ring the bells that\n\t\tare named.\n\n\t-b   rings none.\n"
+    assert plain_text(text).split("\n\n")[1:] == [
+        "-a: tells it to ring the bells that are named.",
+        "-b: rings none.",
+    ]
+
+
+@pytest.mark.parametrize(
+    "example", ["set bell=90\nset lamp=15", 'hook  date  "~d<1d"   "%H"\nhook  date  "~A"      "%m"']
+)
+def test_an_example_that_is_not_indented_keeps_its_lines(example):
+    assert plain_text(f"Write this:\n\n{example}\n") == f"Write this:\n\n```\n{example}\n```"
+
+
+@pytest.mark.parametrize("text", ["tea    $2\ncake   $3", "lamp_oil 5.5\n------------\n\nIt burns."])
+def test_prices_and_titles_are_no_examples(text):
+    assert "```" not in plain_text(f"We have these:\n\n{text}\n")
+
+
+def test_justified_text_that_opens_with_an_option_gains_no_colon():
+    text = "-a is  the option that rings all of the bells in the tower\nat noon."
+    assert plain_text(text) == " ".join(text.split())
