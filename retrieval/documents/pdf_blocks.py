@@ -15,6 +15,7 @@ ENDS_SENTENCE = re.compile(r"[.!?:。！？][\"'’”)\]]*$")
 # A step down of this many usual steps starts a paragraph, as does type this many times larger or smaller.
 _PARAGRAPH_STEP = 1.17
 OTHER_SIZE = 1.12
+_MAX_TERM_LENGTH = 30
 
 
 class Column(NamedTuple):
@@ -187,9 +188,10 @@ def _continues(block: Block, placed: Placed, is_code: bool, at: _Break) -> bool:
     # A sentence that goes on in lower case after a line of some length was wrapped, wherever the margin is.
     is_wrapped = at.is_full or (at.runs_on and len(above.text) > 30)
     if not at.same_column:
-        return at.is_open and is_wrapped and (abs(at.shift) < 3 or at.runs_on)
+        is_term = len(line.spans) > 1 or (line.words[0].font.monospaced and at.shift < -3)
+        return at.is_open and is_wrapped and not is_term and (abs(at.shift) < 3 or at.runs_on)
     both_bold = line.bold and above.bold
-    if both_bold and SECTION_NUMBER.fullmatch(line.words[0].text):
+    if both_bold and not at.is_full and SECTION_NUMBER.fullmatch(line.words[0].text):
         return False
     is_centred = abs(line.left + line.right - above.left - above.right) < line.size and abs(at.shift) > 1
     if abs(at.shift) > 0.5 and not is_centred:
@@ -247,7 +249,10 @@ def _continues_at_other_indent(block: Block, at: _Break) -> bool:
         goes_on = at.is_open and (at.shift > 0 or at.runs_on) and not line.words[0].font.monospaced
         return at.is_full and (hangs or goes_on)
     if at.shift < 0 and not at.is_open:
-        is_next_term = at.shift < -2.6 and (line.words[0].font.bold or len(line.text) <= 25)
+        # A paragraph's last line may be as short as a term, but it ends with a stop.
+        is_label = line.text[:1].isupper() and not line.text.endswith((".", ","))
+        is_short = len(line.text) <= _MAX_TERM_LENGTH and (at.shift < -2.6 or is_label)
+        is_next_term = is_short or (line.words[0].font.bold and not at.above.bold)
         return at.is_full and block.kind != ITEM and not is_next_term
     return (at.is_full or at.runs_on) and (at.is_open or hangs or block.kind == ITEM)
 
@@ -265,12 +270,8 @@ def _is_tabbed(line: Line) -> bool:
 def _defines(block: Block, placed: Placed, is_code: bool, at: _Break) -> bool:
     """Whether the line explains the term above it, such as a command's option, and so belongs with it."""
     term, line = at.above, at.below
-    if (
-        is_code
-        or list_mark(line)
-        or len(block.lines) > 3
-        or not (at.is_open and at.is_next and at.step > 0.5)
-    ):
+    is_open = at.is_open or (term.text.endswith(":") and len(term.text) <= _MAX_TERM_LENGTH)
+    if is_code or list_mark(line) or len(block.lines) > 3 or not (is_open and at.is_next and at.step > 0.5):
         return False
     is_indented = placed.indent > block.lines[0].indent + line.size
     if block.kind == CODE:

@@ -3,10 +3,11 @@
 import math
 import re
 import unicodedata
-from collections import defaultdict
+from collections import Counter, defaultdict
 from itertools import pairwise, takewhile
 from typing import NamedTuple
 
+from ...text.lines import goes_on
 from .pdf_blocks import CODE, HEADING, ITEM, OTHER_SIZE, PARAGRAPH, Block
 from .pdf_lines import SECTION_NUMBER, joined
 from .pdf_pages import Bookmark
@@ -58,6 +59,7 @@ def with_headings(blocks: list[Block], bookmarks: list[Bookmark], body_size: flo
         and not has_prose
         and sum(text.endswith(".") for text in cover) < 2
     )
+    bold_pages = _bold_pages(blocks)
     above: list[_Rank] = []
     listed_count = 0
     for index, block in enumerate(blocks):
@@ -72,6 +74,8 @@ def with_headings(blocks: list[Block], bookmarks: list[Bookmark], body_size: flo
             listed = levels.get((block.page, _key(joined(line.spans[0].words))))
         is_listed = listed and (block.kind == PARAGRAPH or line.bold or line.size > 1.05 * body_size)
         if not (key and (is_listed or _looks_like_heading(block, blocks[index + 1 : index + 2], body_size))):
+            continue
+        if block.page in bold_pages and not is_listed and not _stands_out_from_bold(block, body_size):
             continue
         if has_cover and block.page == 0 and above:
             continue
@@ -91,6 +95,24 @@ def with_headings(blocks: list[Block], bookmarks: list[Bookmark], body_size: flo
         above.append(rank)
         block.kind, block.level = HEADING, min(len(above), _MAX_LEVEL)
     return blocks
+
+
+def _bold_pages(blocks: list[Block]) -> set[int]:
+    """The pages whose running text is mostly bold."""
+    balance: Counter[int] = Counter()
+    for line, column in (placed for block in blocks for placed in block.lines):
+        if len(line.text) > 60 and not line.monospaced:
+            balance[column.page] += 1 if line.bold else -1
+    return set(+balance)
+
+
+def _stands_out_from_bold(block: Block, body_size: float) -> bool:
+    """Where bold type says nothing, a heading is larger, numbered as a section, or worded as one."""
+    if block.first.size > 1.05 * body_size or re.match(r"\w+\.\d", block.text) or block.text.endswith("?"):
+        return True
+    title = block.text.lstrip("0123456789. ")
+    lower_case = sum(word[0].islower() for word in title.split())
+    return title[:1].isupper() and lower_case < 4 and not goes_on(title)
 
 
 def _key(title: str) -> str:
@@ -140,7 +162,7 @@ def _looks_like_heading(block: Block, following: list[Block], body_size: float) 
     if (block.kind == ITEM and not number) or not re.search(r"[^\W\d]{2}", text) or text.endswith((",", ";")):
         return False
     is_bold = all(placed.line.bold for placed in block.lines)
-    is_sentence = text.endswith((".", "!")) and not number
+    is_sentence = text.endswith((".", "!")) and not text.endswith("...") and not number
     if all(placed.line.size > OTHER_SIZE * body_size for placed in block.lines):
         return not (is_sentence and len(text) > 60) and (is_bold or not line.words[0].font.monospaced)
     if not (is_bold and following and line.size > 0.9 * body_size) or is_sentence or len(block.lines) > 2:

@@ -7,8 +7,10 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import groupby, pairwise, takewhile
+from math import inf
 from statistics import mean
 
+from .addresses import is_broken_address
 from .pdf_pages import Box, Font, Page, Word
 
 # Fonts of symbols give their bullets private or control codes.
@@ -21,9 +23,12 @@ SECTION_NUMBER = re.compile(r"(?:\d{1,3}|[A-Z](?=\.))(?:\.\d{1,3})*\.?")
 # Whether a hyphen at a line's end stays is decided last, from the whole text. This marks the place.
 LINE_END = "\x02"
 _BLANK = re.compile(r"_{2,}|\.{4,}")
+_GRAVE = "\u0300"
 _CHECK_BOXES = ("☒", "☐")
 # A wider gap, in ems, is more than a space between words.
 _SPAN_GAP = 0.95
+# LaTeX's listings spread code over a grid, which leaves gaps of up to this many ems inside a word.
+_CODE_GAP = 0.18
 # Baselines that differ by less, in ems, are one line.
 _SAME_LINE = 0.3
 _MIN_COLUMN_LINES = 3
@@ -96,31 +101,29 @@ class Line:
 
 
 def joined(words: Iterable[Word]) -> str:
-    return " ".join("".join(" " * word.spaced + word.text for word in words).split())
+    return " ".join("".join([" " * word.spaced + word.text for word in words]).split())
 
 
 def unwrapped(lines: Iterable[str]) -> str:
     """The lines as one, with `LINE_END` after each hyphen that ended a line."""
-    return "".join(line + _line_end(line, following) for line, following in pairwise([*lines, ""])).rstrip(
-        " "
-    )
+    return "".join(_before(line, following) for line, following in pairwise([*lines, ""])).rstrip(" ")
 
 
-def _line_end(line: str, following: str) -> str:
+def _before(line: str, following: str) -> str:
     if re.fullmatch(r"\w[-‐\xad]", line[-2:]):
-        return LINE_END
-    # A path or a link is broken after a slash, but may also end with one.
-    in_path = re.fullmatch(r"\S/", line[-2:]) and re.match(r"[\w~]*[/._-]\w|\w+/", following)
-    return "" if in_path or re.fullmatch(r"\S—", line[-2:]) else " "
+        return line + LINE_END
+    if following and re.fullmatch(r"\w/-", line[-3:]):
+        return line[:-1]  # the hyphen only marks the break in a path
+    return line if is_broken_address(line, following) or re.fullmatch(r"\S—", line[-2:]) else line + " "
 
 
 def _main_word(words: list[Word]) -> Word:
     """A word in the size that most letters have, unless those are raised or lowered beside larger ones."""
-    lengths: dict[float, int] = {}
-    for word in words:
-        lengths[word.font.size] = lengths.get(word.font.size, 0) + len(word.text)
+    lengths = {word.font.size: 0 for word in words}
     if len(lengths) == 1:
         return words[0]
+    for word in words:
+        lengths[word.font.size] += len(word.text)
     size = max(lengths, key=lambda size: lengths[size] * size**4)
     return next(word for word in words if word.font.size == size)
 
@@ -128,7 +131,7 @@ def _main_word(words: list[Word]) -> Word:
 def page_spans(page: Page) -> list[Span]:
     spans: list[Span] = []
     base = None
-    for word in _with_underscores(page):
+    for word in _with_underscores(_with_opening_quotes(page.words), page.rules):
         if base and _follows(spans[-1].words, base, word):
             last = spans[-1].words[-1]
             if word.baseline != last.baseline and word.left - last.right < 0.12 * base.font.size:
@@ -149,20 +152,44 @@ def page_spans(page: Page) -> list[Span]:
 
 
 def _is_kerned(last: Word, word: Word) -> bool:
-    """Ghostscript may kern two letters by drawing a space of negative width: "Dev elopment"."""
+    """Whether the space between two words is only a shift of their letters."""
     overlap = (last.right - word.left) / word.font.size
-    # An italic f reaches over a real space.
+    if overlap < 0:
+        return -overlap < _CODE_GAP and last.font.monospaced and word.font.monospaced
+    # Ghostscript may kern two letters by drawing a space of negative width: "Dev elopment".
+    # But an italic f reaches over a real space.
     are_letters = last.text[-1:].isalpha() and last.text[-1] != "f" and word.text[:1].islower()
     return 0.005 < overlap < 0.06 and are_letters and last.font == word.font
 
 
-def _with_underscores(page: Page) -> list[Word]:
+def _with_opening_quotes(words: list[Word]) -> list[Word]:
+    """XeTeX draws the quote in `this' as a combining accent, which PDFium may put after any word nearby."""
+    accents = sorted((word.baseline, word.right, word.left) for word in words if word.text == _GRAVE)
+    if not accents:
+        return words
+    quotes, result, end = set(), words[:0], -inf
+    for word in words:
+        slack = 0.1 * word.font.size
+        start = bisect_left(accents, (word.baseline - 5 * slack,))
+        for baseline, right, left in accents[start : bisect_left(accents, (word.baseline,), start)]:
+            # An accent that belongs to a letter does not start before it.
+            if left + slack < word.left < right + slack:
+                quotes.add((_GRAVE, left, baseline))
+                word = word._replace(text="‘" + word.text, left=left, spaced=True)
+        if word.spaced and (word.text[:1] == "‘" or (result and result[-1].text == _GRAVE)):
+            word = word._replace(spaced=abs(word.left - end) > slack)
+        result.append(word)
+        end = end if word.text == _GRAVE else word.right
+    return [word for word in result if (word.text, word.left, word.baseline) not in quotes]
+
+
+def _with_underscores(drawn: list[Word], rules: list[Box]) -> list[Word]:
     """TeX draws an underscore as a short rule in the gap between two words."""
-    dashes = sorted(
-        (rule.top, rule.left, rule.right) for rule in page.rules if 2 < rule.right - rule.left < 9
-    )
-    words = page.words[:1]
-    for word in page.words[1:]:
+    dashes = sorted((rule.top, rule.left, rule.right) for rule in rules if 2 < rule.right - rule.left < 9)
+    if not dashes:
+        return drawn
+    words = drawn[:1]
+    for word in drawn[1:]:
         start = bisect_left(dashes, (word.baseline - 1.5,))
         for _, left, right in dashes[start : bisect_left(dashes, (word.baseline + 1,), start)]:
             last, space = words[-1], 0.2 * word.font.size

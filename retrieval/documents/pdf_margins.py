@@ -6,7 +6,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from .pdf_lines import Line, Span
+from .pdf_lines import Line, Span, joined
 
 _ROMAN = r"(?=[ivxl])x{0,3}(?:xl|l)?x{0,3}(?:ix|iv|v?i{0,3})"
 _PAGE_NUMBER = re.compile(
@@ -50,10 +50,20 @@ def without_running_heads(
         for number, (lines, height) in enumerate(zip(pages, heights, strict=True))
         for candidate in _candidates(number, lines, height, body_size)
     ]
+    lines_at = Counter(
+        _height(line, height) for lines, height in zip(pages, heights, strict=True) for line in lines
+    )
+    # In a book, a height where many pages have a line, and nearly always one that stands apart, is margin.
+    margins = {
+        height
+        for height, count in Counter(candidate.height for candidate in candidates).items()
+        if count >= max(_MIN_BOOK_PAGES / 2, len(pages) / 4, 0.9 * lines_at[height])
+    }
+    candidates = [each._replace(is_outside=True) if each.height in margins else each for each in candidates]
     numberings = Counter(offset for candidate in candidates for offset in _offsets(candidate))
     recurrences = defaultdict(set)
     for candidate in candidates:
-        recurrences[_shape(candidate)].add(candidate.page)
+        recurrences[_shape(candidate, margins)].add(candidate.page)
     enough = min(3, max(2, sum(map(bool, pages))))
 
     def is_head(candidate: _Candidate) -> bool:
@@ -65,23 +75,19 @@ def without_running_heads(
             return candidate.is_outside
         if _PRINT_TIME.match(candidate.line.text) and 0 < candidate.height < 30:
             return True
-        return candidate.is_outside and len(recurrences[_shape(candidate)]) >= enough
+        return candidate.is_outside and len(recurrences[_shape(candidate, margins)]) >= enough
 
     heads = {id(candidate.line) for candidate in candidates if is_head(candidate)}
     heads_at = Counter(candidate.height for candidate in candidates if id(candidate.line) in heads)
-    lines_at = Counter(
-        _height(line, height) for lines, height in zip(pages, heights, strict=True) for line in lines
-    )
-    heads |= {
-        id(candidate.line)
-        for candidate in candidates
-        if heads_at[candidate.height] >= max(3, 0.6 * lines_at[candidate.height])
-    }
+    head_heights = {height for height, count in heads_at.items() if count >= max(3, 0.6 * lines_at[height])}
+    # A tall letter moves a head by a point.
+    nearby = {height + shift for height in head_heights & margins for shift in (-1, 1)}
+    heads |= {id(each.line) for each in candidates if each.height in head_heights or each.height in nearby}
     # A page that is too full leaves no gap before its number.
     for number, (lines, height) in enumerate(zip(pages, heights, strict=True)):
         for line in lines[:1] + lines[-1:]:
             edge = _Candidate(number, line, _height(line, height), is_outside=True)
-            if heads_at[edge.height] >= max(3, 0.6 * lines_at[edge.height]) and is_head(edge):
+            if edge.height in head_heights and is_head(edge):
                 heads.add(id(line))
     return [[line for line in lines if id(line) not in heads] for lines in pages]
 
@@ -132,7 +138,11 @@ def _offsets(candidate: _Candidate) -> set[int]:
     )
 
 
-def _shape(candidate: _Candidate) -> tuple[str, int]:
+def _shape(candidate: _Candidate, margins: set[int]) -> tuple[str, int]:
+    """What recurs of a head. A book's may name the chapter, and beside it a section that changes."""
+    first = candidate.line.spans[0].words
+    if candidate.height in margins and len(candidate.line.spans) > 1 and len(first) > 2:
+        return joined(first), candidate.height
     return re.sub(rf"(?:^| ){_ROMAN}$|^{_ROMAN} ", "", candidate.line.text), candidate.height
 
 

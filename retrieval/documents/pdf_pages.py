@@ -9,7 +9,7 @@ import re
 import threading
 from bisect import bisect_left
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import closing
 from itertools import groupby, islice, pairwise
 from math import atan2, degrees, hypot
@@ -94,7 +94,8 @@ class Bookmark(NamedTuple):
     title: str
 
 
-def read_pages(content: bytes) -> tuple[list[Page], list[Bookmark]]:
+def read_pages(content: bytes, advance: Callable[[float], object]) -> tuple[list[Page], list[Bookmark]]:
+    """Calls `advance` after each page, with its share of the pages."""
     # PDFium would show what it can of a download that broke off.
     if b"%%EOF" not in content.rstrip(b"\0")[-4096:]:
         raise ValueError("cut off or not a PDF")
@@ -109,6 +110,7 @@ def read_pages(content: bytes) -> tuple[list[Page], list[Bookmark]]:
                     pages.append(_read_page(page, text_page.raw, _characters(text_page)))
                 length += sum(len(word.text) + word.spaced for word in pages[-1].words)
                 check_length(length, "the document")
+                advance(1 / len(document))
             return pages, list(_bookmarks(document))
     except pypdfium2.PdfiumError as error:
         if error.err_code == raw.FPDF_ERR_PASSWORD:
@@ -134,7 +136,9 @@ def _characters(text_page: pypdfium2.PdfTextPage) -> str:
 def _read_page(page: pypdfium2.PdfPage, text_page: Any, text: str) -> Page:
     if _NOTE_START.search(text):
         text = text.translate(_SUPERIOR_DIGITS)
-    runs = [part for run in _runs(text_page, text) for part in _split_superiors(text_page, text, run)]
+    runs = []
+    for run in _runs(text_page, text):
+        runs += _split_superiors(text_page, text, run) if _DIGIT.search(text, run.start, run.end) else [run]
     lengths: Counter[int] = Counter()
     for start, end, style, _ in runs:
         lengths[style.angle] += end - start
@@ -229,8 +233,9 @@ def _runs(text_page: Any, text: str) -> Iterator[_Run]:
 def _split_superiors(text_page: Any, text: str, run: _Run) -> list[_Run]:
     """Some fonts have raised forms of their digits, which only the glyph's place tells from plain ones."""
     start, end, style, spaced = run
-    if style.angle or not (digits := [match.start() for match in _DIGIT.finditer(text, start, end)]):
+    if style.angle:
         return [run]
+    digits = [match.start() for match in _DIGIT.finditer(text, start, end)]
     (x, y), size = style.origin, style.font.size
     edges = [ctypes.c_double() for _ in range(4)]
 

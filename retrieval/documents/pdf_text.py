@@ -5,11 +5,14 @@ A PDF says only where each glyph is drawn. The steps from there are words (`pdf_
 """
 
 import re
+import threading
 import unicodedata
 import warnings
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from itertools import groupby
+
+from tqdm import tqdm
 
 from .pdf_blocks import (
     CODE,
@@ -30,6 +33,7 @@ from .pdf_notes import settle_scripts, split_notes
 from .pdf_pages import Font, Page, Word, read_pages
 from .pdf_tables import with_aligned_tables, with_ruled_tables
 
+_BAR = "Reading the PDF: {percentage:3.0f}%|{bar}| {elapsed}"
 _BROKEN_WORD = re.compile(rf"(?<!\w)(\w+)([-‐\xad]){LINE_END}(\f*)(?=(\w*))")
 _PREFIXES = ("non", "self", "well")
 # Manual pages set the hyphens of options as minus signs.
@@ -43,18 +47,26 @@ _UNPRINTABLE = re.compile("[\0-\x08\x0b\x0e-\x1f\x7f-\x9f\xad\ufffe\uffff]")
 
 def pdf_text(content: bytes) -> str:
     """Warns of pages that show something but have no text, as scanned ones do."""
-    pages, bookmarks = read_pages(content)
+    # A server reads its visitors' files on other threads, and their bars do not belong on its terminal.
+    disable = None if threading.current_thread() is threading.main_thread() else True
+    with tqdm(total=1, bar_format=_BAR, delay=1, leave=False, disable=disable) as bar:
+        return _text(content, bar.update)
+
+
+def _text(content: bytes, advance: Callable[[float], object]) -> str:
+    """`advance` is given each step's rough share of the time."""
+    pages, bookmarks = read_pages(content, lambda share: advance(0.6 * share))
     has_text = [bool(page.words or page.fields or page.sideways) for page in pages]
     if not any(has_text):
         raise ValueError("the PDF has no text; if it is a scan, run it through OCR first")
     if unread := [index + 1 for index, page in enumerate(pages) if not (has_text[index] or page.is_blank)]:
         subject = f"pages {_ranges(unread)} have" if len(unread) > 1 else f"page {unread[0]} has"
         warnings.warn(
-            f"{subject} no text; if the PDF is partly a scan, run it through OCR first", stacklevel=2
+            f"{subject} no text; if the PDF is partly a scan, run it through OCR first", stacklevel=3
         )
 
     body_size, is_typewritten = _body_type(pages)
-    columns = list(_columns(pages, body_size))
+    columns = list(_columns(pages, body_size, advance))
     blocks = with_headings(blocks_of(columns, is_typewritten), bookmarks, body_size)
     nest_lists(blocks)
     text = "".join(_markdown(with_notes(blocks, columns)))
@@ -82,12 +94,13 @@ def _body_type(pages: list[Page]) -> tuple[float, bool]:
     ), is_typewritten
 
 
-def _columns(pages: list[Page], body_size: float) -> Iterator[Column]:
+def _columns(pages: list[Page], body_size: float, advance: Callable[[float], object]) -> Iterator[Column]:
     page_lines = []
     for page in pages:
         spans = page_spans(page)
         settle_scripts(spans, body_size)
         page_lines.append([line for line in lines_of(with_ruled_tables(spans, page.rules)) if line.text])
+        advance(0.2 / len(pages))
     page_lines = without_running_heads(page_lines, [page.height for page in pages], body_size)
     margins = _margins(pages, page_lines)
     for number, (page, lines) in enumerate(zip(pages, page_lines, strict=True)):
@@ -100,6 +113,7 @@ def _columns(pages: list[Page], body_size: float) -> Iterator[Column]:
             if page.sideways and column is columns[-1]:
                 notes.append(Line([Span([Word(page.sideways, 0, 0, 0, Font(1))], 0, starts_note=True)]))
             yield Column(number, with_fields_apart(with_aligned_tables(body, page.rules)), notes, left, right)
+        advance(0.1 / len(pages))
 
 
 def _margins(pages: list[Page], page_lines: list[list[Line]]) -> dict[tuple[float, int], tuple[float, float]]:
@@ -172,8 +186,9 @@ def _code(block: Block) -> Iterator[tuple[int, str]]:
                 spaces = min(round((word.left - end) / pitch), 200)
                 row, end = row + " " * max(spaces, word.spaced and index > 0) + word.text, word.right
             rows.append(row)
-        # Sphinx wraps a long line, and marks the rest with an arrow.
+        # Sphinx and LaTeX's listings wrap a long line, and mark the place with an arrow.
         code = re.sub(r"␣?\n *[,˓]→", lambda match: " " * ("␣" in match[0]), "\n".join(rows))
+        code = re.sub(r"(?:([-/:=<]) | {0,2})←-\n *", lambda match: match[1] or " ", code)
         fence = "`" * max([3, *(len(run) + 1 for run in re.findall("```+", code))])
         yield page, f"{fence}\n{code}\n{fence}"
 

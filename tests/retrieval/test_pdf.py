@@ -1,10 +1,13 @@
+import io
 import random
 import shutil
 import subprocess
+import sys
 import warnings
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
+from tqdm import tqdm
 
 from pgchat.retrieval.documents import pdf_pages
 from pgchat.retrieval.documents.pdf_text import pdf_text
@@ -49,6 +52,9 @@ def pdf(*pages, annotations=(), bookmarks=(), entries=""):
         f"/{key}<</Type/Font/Subtype/Type1/BaseFont/{name}/Encoding/WinAnsiEncoding>>"
         for key, name in FONTS.items()
     )
+    fonts += "/G<</Type/Font/Subtype/Type1/BaseFont/Helvetica/Encoding<</Differences[96/grave]>>/ToUnicode "
+    signs = "2 beginbfchar <60> <0300> <5E> <2190> endbfchar"  # in this font, ` is an accent and ^ an arrow
+    fonts += add(f"<</Length {len(signs)}>>stream\n{signs}\nendstream") + ">>"
     marks = [add(f"<</Type/Annot{body}>>") for body in annotations]
     fields = " ".join(mark for mark, body in zip(marks, annotations, strict=True) if "Widget" in body)
     kids = []
@@ -481,3 +487,84 @@ def test_a_space_that_only_kerns_two_letters_is_no_space():
 def test_a_title_on_two_lines_is_one_heading():
     page = lines(740, "The Hut:", "A Guide", step=26, size=20, font="B") + lines(680, FULL, "bell.")
     assert pdf_text(pdf(page)) == f"# The Hut: A Guide\n\n{FULL} bell."
+
+
+def test_code_that_is_spread_over_a_grid_gains_no_spaces():
+    pieces = (("apt task", 50), ("-desktop", 99.5), ("-xfce", 149), ("-y", 185))
+    code = "".join(text(670, piece, x=x, font="M", size=10) for piece, x in pieces)
+    assert read(text(700, f"{FULL}:") + code) == f"{FULL}:\n\n```\napt task-desktop-xfce -y\n```"
+
+
+@pytest.mark.parametrize(("end", "joined"), [("/etc/", "/etc/lamp"), ("bell", "bell lamp")])
+def test_code_that_an_arrow_wraps_is_one_line(end, joined):
+    code = lines(670, f"ls {end} ^-", "    lamp", font="M", size=10, step=12)
+    content = pdf(text(700, f"{FULL}:") + code.replace("^-) Tj", ") Tj /G 10 Tf (^-) Tj"))
+    assert f"\nls {joined}\n" in pdf_text(content)
+
+
+def test_a_combining_accent_before_a_word_is_its_opening_quote():
+    page = text(700, "It is") + text(700, "stable’ now.", x=77) + text(702, "`", x=74, font="G")
+    assert read(page) == "It is ‘stable’ now."
+
+
+@pytest.mark.parametrize(
+    ("end", "start", "joined"),
+    [
+        ("https://www.", "hut.org today.", "https://www.hut.org today."),
+        ("https://hut.", "org today.", "https://hut.org today."),
+        ("https:", "//hut.org.", "https://hut.org."),
+        ("<https://hut.org/", "fees>.", "<https://hut.org/fees>."),
+        ("https://hut.org/our_", "fees.", "https://hut.org/our_fees."),
+        ("https://hut.org/-", "fees.", "https://hut.org/fees."),
+        ("/", "dev/sdb.", "/dev/sdb."),
+        ("https://hut.org.", "It is new.", "https://hut.org. It is new."),
+        ("https://hut.org/", "today.", "https://hut.org/ today."),
+        ("size /", "max_size.", "size / max_size."),
+        ("/etc/", "/var/ and more.", "/etc/ /var/ and more."),
+    ],
+)
+def test_a_wrapped_link_gains_no_space(end, start, joined):
+    assert read(lines(700, f"{FULL[:70]} {end}", start)) == f"{FULL[:70]} {joined}"
+
+
+@pytest.mark.parametrize("y", [760, 715])
+def test_a_book_s_heads_go_though_they_change_and_stand_far_in(y):
+    def head(page):
+        return text(y + (page == 7), f"Chapter {page // 4} The coast") + text(y, f"Bay {page}a", x=400)
+
+    pages = [head(page) + lines(680, FULL, "bell.") for page in range(20)]
+    assert read(*pages).split() == f"{FULL} bell.".split() * 20
+
+
+def test_a_book_s_page_titles_stay():
+    pages = [text(715, f"Invoice number {1000 + page}") + lines(680, FULL, "bell.") for page in range(20)]
+    assert read(*pages).count("Invoice number") == 20
+
+
+def test_a_term_does_not_join_the_meaning_above_it():
+    page = text(700, "Lamp:") + text(686, f"{FULL[:-6]}.", x=75) + text(672, "Fog Bell:")
+    page += text(658, "It rings.", x=75) + lines(620, FULL, "bell.")
+    assert read(page).split("\n\n")[:2] == [f"Lamp: {FULL[:-6]}.", "Fog Bell: It rings."]
+
+
+def test_a_term_does_not_join_the_meaning_on_the_page_before():
+    first = row(700, "type=b", "Draws points that are joined by lines")
+    assert read(first, row(700, "type=o", "Draws both")).split("\n\n")[1] == "\ftype=o Draws both"
+
+
+def test_where_all_text_is_bold_only_a_title_is_a_heading():
+    page = lines(700, FULL, "bell.", font="B") + text(650, "Night Watch", font="B")
+    page += text(620, "At this point you can light it with", font="B") + text(590, "lamp --on", font="M")
+    assert headings_of(read(page)) == ["# Night Watch"]
+
+
+@pytest.mark.parametrize(("is_terminal", "on_main_thread"), [(True, True), (True, False), (False, True)])
+def test_progress_shows_only_on_a_terminal_and_the_main_thread(monkeypatch, is_terminal, on_main_thread):
+    screen = io.StringIO()
+    screen.isatty = lambda: is_terminal
+    monkeypatch.setattr(sys, "stderr", screen)
+    at_once = {"delay": 0, "mininterval": 0}
+    monkeypatch.setattr(f"{pdf_text.__module__}.tqdm", lambda **options: tqdm(**options | at_once))
+    with ThreadPoolExecutor(1) as pool:
+        list((map if on_main_thread else pool.map)(read, [text(700, "Open.")]))
+    assert ("Reading the PDF:  60%" in screen.getvalue()) == (is_terminal and on_main_thread)
