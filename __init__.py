@@ -3,6 +3,7 @@
 Names load on first use, so that the model imports without spaCy and `pgchat --help` without torch.
 """
 
+import gc
 from importlib import import_module
 from typing import Any
 
@@ -22,4 +23,11 @@ __all__ = list(_MODULES)
 def __getattr__(name: str) -> Any:
     if name not in _MODULES:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    return getattr(import_module(f".{_MODULES[name]}", __name__), name)
+    # The libraries make a million lasting objects, and searching those for cycles would add a fifth.
+    was_collecting = gc.isenabled()
+    gc.disable()
+    try:
+        return getattr(import_module(f".{_MODULES[name]}", __name__), name)
+    finally:
+        if was_collecting:
+            gc.enable()

@@ -2,7 +2,8 @@
 
 import copy
 import shutil
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from functools import partial
 from inspect import signature
 from itertools import islice
 from pathlib import Path
@@ -14,10 +15,12 @@ from transformers.utils import CONFIG_NAME
 
 from .flattening_pgchat import flatten, tie, write_sources
 from .generation.settings import combine, is_setting, stored_config
+from .layers.kernels.cores import can_share, on_each_core
+from .layers.kernels.packed_bert import PRECISIONS
 from .modeling_pgchat import PGChatModel
 from .processing_pgchat import PGChatInputs
 from .replies.encoding import Encoding
-from .text.samples import document_of
+from .text.samples import Document, document_of
 
 TASK = "grounded-chat"
 
@@ -29,6 +32,7 @@ _AUTO_MAP = {
 }
 
 _BATCHES_AHEAD = 32
+_ROWS_AT_ONCE = 16
 # The default batch's scores, [samples * beams, vocabulary], take about this many numbers.
 _SCORES_PER_BATCH = {"cpu": 4_000_000, "other": 250_000_000}
 _MAX_BATCH = {"cpu": 32, "other": 512}
@@ -48,6 +52,7 @@ class GroundedChatPipeline(Pipeline):
 
     Any decoding setting may be given here or with a call. So may the arguments of `decode_replies`,
     `quoting`, and `score_response`, which adds `response_log_prob` and `response_length` for a `response`.
+    `precision="float32"` turns off all 8-bit arithmetic, in the model and the processor that it is given.
     """
 
     _load_processor = True
@@ -55,8 +60,17 @@ class GroundedChatPipeline(Pipeline):
     _load_image_processor = False
     _load_feature_extractor = False
 
-    def __init__(self, model: PGChatModel, device: Any = None, **kwargs: Any) -> None:
+    def __init__(
+        self, model: PGChatModel, device: Any = None, precision: str = "auto", **kwargs: Any
+    ) -> None:
+        if precision not in PRECISIONS:
+            raise ValueError(f"precision must be {' or '.join(map(repr, PRECISIONS))}, not {precision!r}")
+        if precision == "float32":
+            kwargs.setdefault("projection", precision)
         super().__init__(model, device=_usable(device), **kwargs)
+        if self.processor.hybrid:
+            self.processor.hybrid.prepare(self.device, precision)
+            model.reader.precision = precision
         if hasattr(model.config, "custom_pipelines"):
             # `pipeline()` leaves classes in this entry, and with those the config cannot be saved.
             model.config.custom_pipelines = _custom_pipelines()
@@ -97,19 +111,39 @@ class GroundedChatPipeline(Pipeline):
         asked = self._sanitize_parameters(**kwargs)
         encoding, decoding, choosing = (old | new for old, new in zip(stored, asked, strict=True))
         batch_size = batch_size or self._batch_size or self.default_batch_size(**decoding)
+
+        def reply(jobs: list[_Job]) -> list[dict[str, Any]]:
+            return self.postprocess(self._forward(jobs, **decoding), **choosing)
+
         samples = iter(samples)
         while window := list(islice(samples, batch_size * batches_ahead)):
-            encoded = [self.preprocess(sample, **encoding) for sample in window]
+            encoded = self._preprocess_all(window, encoding)
             order = sorted(range(len(window)), key=lambda index: len(encoded[index].to_reply))
             results: dict[int, dict[str, Any]] = {}
             for start in range(0, len(order), batch_size):
                 indices = order[start : start + batch_size]
-                outputs = self._forward([encoded[index] for index in indices], **decoding)
-                results.update(zip(indices, self.postprocess(outputs, **choosing), strict=True))
+                (replies,) = self._map(reply, [[encoded[index] for index in indices]])
+                results.update(zip(indices, replies, strict=True))
             for index, sample in enumerate(window):
                 yield {name: sample[name] for name in sample if name not in _OPTIONAL_RESULTS} | results[
                     index
                 ]
+
+    def _preprocess_all(self, samples: list[Mapping[str, Any]], settings: dict[str, Any]) -> list[_Job]:
+        jobs = []
+        for start in range(0, len(samples), _ROWS_AT_ONCE):
+            rows = samples[start : start + _ROWS_AT_ONCE]
+            # On this thread, where progress shows and Ctrl-C works. They stay findable while they are held.
+            indexes = [self.processor.index_if_long(_document(row)) for row in rows]
+            jobs += self._map(partial(self.preprocess, **settings), rows)
+            del indexes
+        return jobs
+
+    def _map(self, function: Callable[[Any], Any], items: list[Any]) -> list[Any]:
+        """A reader's operations are too small to split over cores, so there each item gets one core."""
+        if self.processor.hybrid and can_share(self.device):
+            return on_each_core(function, items)
+        return list(map(function, items))
 
     def default_batch_size(self, **settings: Any) -> int:
         beams = combine(self.model.generation_config, **settings)["num_beams"]
@@ -168,9 +202,8 @@ class GroundedChatPipeline(Pipeline):
     def preprocess(
         self, sample: Mapping[str, Any], score_response: bool = False, quoting: bool | None = None
     ) -> _Job:
-        if not isinstance(sample, Mapping) or "history" not in sample:
-            raise ValueError(f"a sample is a mapping with `history` and `document`, not {sample!r:.80}")
-        encoding = self.processor.encode(sample["history"], document_of(sample), quoting=quoting)
+        document = _document(sample)
+        encoding = self.processor.encode(sample["history"], document, quoting=quoting)
         if not score_response or sample.get("response") is None:
             return _Job(encoding, None)
         return _Job(
@@ -198,6 +231,12 @@ class GroundedChatPipeline(Pipeline):
         inputs, n_best, scores = outputs
         results = self.processor.decode_replies(n_best, inputs, **choosing)
         return [result | score for result, score in zip(results, scores, strict=True)]
+
+
+def _document(sample: Mapping[str, Any]) -> Document:
+    if not isinstance(sample, Mapping) or "history" not in sample:
+        raise ValueError(f"a sample is a mapping with `history` and `document`, not {sample!r:.80}")
+    return document_of(sample)
 
 
 def _custom_pipelines() -> dict[str, Any]:

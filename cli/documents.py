@@ -28,6 +28,6 @@ def documents_from(args: argparse.Namespace) -> dict[str, str]:
 
 def index_documents(chat: Any, documents: dict[str, str]) -> None:
     """Embed them now, with a progress bar, or take their vectors from the user's cache."""
-    from ..inference.vector_cache import hold_documents
+    from ..inference.holding import hold_documents
 
     hold_documents(chat, documents)

@@ -1,6 +1,8 @@
 """Entry point. Command modules import their libraries inside `run`, which keeps `--help` instant."""
 
 import argparse
+import atexit
+import gc
 import io
 import logging
 import os
@@ -25,6 +27,7 @@ COMMANDS = (
     "export",
     "push",
 )
+_OBJECTS_BETWEEN_COLLECTIONS = 100_000
 # On a CPU, torch raises a plain RuntimeError.
 _OUT_OF_MEMORY = re.compile("MemoryError|can't allocate memory")
 
@@ -52,6 +55,9 @@ def build_parser() -> argparse.ArgumentParser:
 
 def main(argv: Sequence[str] | None = None) -> int:
     args = build_parser().parse_args(argv)
+    # Libraries, models and indexes last, so searching them for cycles only slows the start and the exit.
+    gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
+    atexit.register(gc.freeze)
     # The libraries' progress bars would fill a log, and one would appear at the start of every chat.
     os.environ.setdefault("HF_HUB_DISABLE_PROGRESS_BARS", "1")
     if not sys.stderr.isatty():

@@ -50,7 +50,7 @@ def load_pipeline(
     """`model` is a folder or a Hub id; by default, the bundled checkpoint.
 
     `token`, `cache_dir`, `local_files_only`, `force_download` and `subfolder` work as in transformers.
-    Other arguments go to the pipeline: `device`, `batch_size`, `dull_filter` and any decoding setting.
+    Other arguments go to the pipeline: `device`, `precision`, `batch_size`, and any setting of a call.
     """
     source = str(BUNDLED_MODEL if model is None else model)
     _check_source(model or BUNDLED_MODEL)

@@ -11,7 +11,7 @@ from transformers import BertConfig, BertModel
 from ..configuration_pgchat import PGChatConfig
 from ..generation.features import take_rows
 from .encoder import Encoder, EncoderOutput, Words, WordStates
-from .kernels.length_groups import in_length_groups
+from .kernels.packed_bert import bert_states
 from .reader_inputs import RETRIEVAL_FEATURES, Assessment, Intent, Mark, ReaderInputs
 from .reader_loss import reader_loss
 from .sources import IMPOSSIBLE
@@ -29,6 +29,7 @@ _UNIT_CUES = 6
 
 class Reader(nn.Module):
     ranker: Tensor
+    precision = "auto"
 
     def __init__(self, config: PGChatConfig) -> None:
         super().__init__()
@@ -55,18 +56,14 @@ class Reader(nn.Module):
         totals = inputs.window_lengths.sum(1, keepdim=True)
         present = torch.arange(inputs.piece_ids.shape[1], device=totals.device) < totals
         pieces = torch.stack([inputs.piece_ids, inputs.piece_marks], -1)[present]
-        states = in_length_groups(
-            self._states, pieces, inputs.window_lengths[inputs.window_lengths > 0].tolist()
-        )
-        return states.new_zeros(*present.shape, states.shape[1]).masked_scatter(present[..., None], states)
+        lengths = inputs.window_lengths[inputs.window_lengths > 0].tolist()
+        states = torch.cat(bert_states(self.transformer, pieces, lengths, self.precision, self._embed))
+        return states.new_zeros(*present.shape, states.shape[1]).index_put((present,), states)
 
-    def _states(self, pieces: Tensor, mask: Tensor) -> Tensor:
+    def _embed(self, pieces: Tensor) -> tuple[Tensor, Tensor]:
         ids, marks = pieces.unbind(-1)
-        return self.transformer(
-            inputs_embeds=self.transformer.embeddings.word_embeddings(ids) + self.marks(marks),
-            token_type_ids=(marks >= Mark.HEADINGS).long(),
-            attention_mask=mask,
-        ).last_hidden_state
+        vectors = self.transformer.embeddings.word_embeddings(ids) + self.marks(marks)
+        return vectors, (marks >= Mark.HEADINGS).long()
 
     def assess(self, states: Tensor, latest: Tensor, inputs: ReaderInputs, in_unit: Tensor) -> Assessment:
         starts = (inputs.window_lengths.cumsum(1) - inputs.window_lengths).clamp(max=states.shape[1] - 1)

@@ -18,18 +18,18 @@ _MAX_WORDS = 12
 
 @torch.inference_mode()
 def nearest_stock_replies(
-    turn: str, stock_turns: Mapping[str, Sequence[str]], embedder: Embedder
+    turn: str, vector: Tensor, stock_turns: Mapping[str, Sequence[str]], embedder: Embedder
 ) -> list[str]:
-    """One reply or none. `stock_turns` gives the turns that each reply answers."""
-    if len((key := phrase_key(turn)).split()) > _MAX_WORDS:
+    """One reply or none. `vector` is the turn's; `stock_turns` gives the turns that each reply answers."""
+    if len(phrase_key(turn).split()) > _MAX_WORDS:
         return []
     replies, turns = zip(
         *((reply, text) for reply, texts in stock_turns.items() for text in texts), strict=True
     )
-    similarity, nearest = (_vectors(embedder, turns) @ embedder.queries([key])[0]).max(0)
+    similarity, nearest = (_vectors(embedder, turns) @ vector).max(0)
     return [replies[int(nearest)]] if similarity >= _MIN_SIMILARITY else []
 
 
 @lru_cache(maxsize=2)
 def _vectors(embedder: Embedder, turns: tuple[str, ...]) -> Tensor:
-    return embedder.queries([phrase_key(turn) for turn in turns])
+    return embedder.queries([phrase_key(turn) for turn in turns]).cpu()

@@ -15,7 +15,7 @@ from transformers.initialization import no_init_weights
 from transformers.utils import cached_file
 
 from ..layers.int8_storage import from_int8, to_int8
-from ..layers.kernels.length_groups import in_length_groups
+from ..layers.kernels.packed_bert import bert_states, uses_int8
 from ..layers.pretrained import load_quietly
 from ..text.pieces import WordPieces
 from .outline import Window
@@ -28,6 +28,8 @@ _MAX_PIECES = 254
 
 class Embedder(nn.Module):
     """Every vector is a mean of the transformer's states, scaled to length 1."""
+
+    precision = "auto"
 
     def __init__(self, transformer: BertModel, pieces: WordPieces) -> None:
         super().__init__()
@@ -80,6 +82,10 @@ class Embedder(nn.Module):
             digest.update(weight.cpu().flatten().view(torch.uint8).numpy())
         return digest.hexdigest()
 
+    @property
+    def is_approximate(self) -> bool:
+        return uses_int8(self.transformer, self.precision)
+
     def queries(self, texts: Sequence[str]) -> Tensor:
         """[texts, size]"""
         return self.passages([Window(text, [], []) for text in texts])[0]
@@ -91,17 +97,17 @@ class Embedder(nn.Module):
         """
         split = self.pieces.split([window.text for window in windows], _MAX_PIECES)
         lengths = [len(pieces.ids) + 2 for pieces in split]
-        ids = [piece for pieces in split for piece in (self.pieces.start_id, *pieces.ids, self.pieces.end_id)]
-        states = in_length_groups(self._states, torch.tensor(ids, device=self.transformer.device), lengths)
+        ids = torch.tensor(
+            [piece for pieces in split for piece in (self.pieces.start_id, *pieces.ids, self.pieces.end_id)],
+            device=self.transformer.device,
+        )
+        states = bert_states(self.transformer, ids, lengths, self.precision)
         vectors = []
-        for window, pieces, own in zip(windows, split, states.float().split(lengths), strict=True):
+        for window, pieces, own in zip(windows, split, states, strict=True):
             ranges = [(-1, len(own)), *(pieces.covering(*offsets) for offsets in window.offsets)]
-            sums = torch.stack([own[start + 1 : end + 1].sum(0) for start, end in ranges])
+            sums = torch.stack([own[start + 1 : end + 1].float().sum(0) for start, end in ranges])
             vectors.append(nn.functional.normalize(sums))
         return torch.stack([rows[0] for rows in vectors]), [rows[1:] for rows in vectors]
-
-    def _states(self, ids: Tensor, mask: Tensor) -> Tensor:
-        return self.transformer(input_ids=ids, attention_mask=mask).last_hidden_state
 
 
 @contextmanager

@@ -3,7 +3,8 @@
 import operator
 import threading
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 from weakref import WeakValueDictionary
@@ -12,13 +13,16 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from ..files.cache import DiskCache
 from ..text.query import Query
 from ..text.sentences import Passage
 from .context import Collection, Context, Conversation
 from .embedder import Embedder
 from .outline import Outline, Window
-from .passage_index import PassageIndex, Runner, VectorStore
+from .passage_index import PassageIndex, Runner
+from .ranking import best_first
 from .spelling import corrected
+from .splitting import split_document
 
 # What retrieval knows of each unit, and each one's weight in the unit's score. The model gets them all.
 FEATURE_WEIGHTS = {
@@ -37,7 +41,7 @@ _IS_UNIT_SIMILARITY = np.array([name.startswith("unit_") for name in FEATURE_WEI
 # Only this many of the best passages have their units scored.
 _SHORTLIST = 40
 _WINDOW_WORDS = 170
-# Embedding more text than this takes minutes. Unless it is held, each turn embeds only what words shortlist.
+# Embedding more text than this takes minutes. Unless it is from files, a turn embeds only a shortlist.
 _MAX_EMBEDDED_CHARACTERS = 2_000_000
 _EMBEDDED_FOR_A_TURN = 64
 # The indexes of the latest documents are kept, up to both of these limits.
@@ -55,6 +59,7 @@ class WindowContext(Context):
     units: list[int]
     quoted: list[int]  # the units that the last reply quoted
     features: np.ndarray | None  # [units, features]
+    latest_vector: Tensor | None = None  # the latest turn's, if it was embedded
 
     @classmethod
     def of(
@@ -94,41 +99,52 @@ class HybridRetriever:
         """A copy starts with no indexes, and a lock of its own."""
         return type(self), (self.embedder,)
 
+    def prepare(self, device: torch.device, precision: str) -> None:
+        """Move the embedder. If its precision changes, the vectors made so far are dropped."""
+        if precision != self.embedder.precision:
+            with self._lock:
+                self._indexes.clear()
+                self._held, self._recent = None, []
+        self.embedder.to(device).precision = precision
+
     def hold(
-        self,
-        document: Collection,
-        store: VectorStore | None = None,
-        progress: Callable[[int, int], object] = lambda done, total: None,
-        run_model: Runner = operator.call,
+        self, document: Collection, run_text: Runner = operator.call, run_model: Runner = operator.call
     ) -> PassageIndex:
-        """Index `document` now. It replaces the last one held, and no other document can evict it."""
-        earlier = [self._held] if self._held else []
-        index = _split(document).embed(self.embedder, store, progress, earlier, run_model)
+        """Index the owner's files. They replace the last ones held, and no other document can evict them."""
+        index = self.index(document, run_text, run_model, is_from_files=True)
         with self._lock:
-            self._held = self._indexes[document] = index
+            self._held, self._recent = index, [other for other in self._recent if other is not index]
         return index
 
     def index(
-        self, document: Collection, run_text: Runner = operator.call, run_model: Runner = operator.call
+        self,
+        document: Collection,
+        run_text: Runner = operator.call,
+        run_model: Runner = operator.call,
+        is_from_files: bool = False,
     ) -> PassageIndex:
         """Only the parts that no index in memory has are embedded. The runners split and embed them."""
         with self._lock:
             index = self._indexes.get(document)
-            earlier = [] if index else list(self._indexes.values())
-            held = [self._held] if self._held else []
-        if index is None:
-            known = {text for each in held for text in each.outline.document.parts}
-            is_long = (
-                sum(len(text) for text in document.parts if text not in known) > _MAX_EMBEDDED_CHARACTERS
-            )
-            index = run_text(lambda: _split(document)).embed(
-                self.embedder, earlier=held if is_long else earlier, run=run_model, only_copy=is_long
-            )
+        if index is None or (is_from_files and index.skipped.any()):
+            index = self._embedded(_split(document, run_text), run_model, is_from_files)
         with self._lock:
-            index = self._indexes.setdefault(document, index)
+            self._indexes[index.outline.document] = index
             if index is not self._held:
                 self._keep_recent(index)
         return index
+
+    def _embedded(self, index: PassageIndex, run: Runner, is_from_files: bool) -> PassageIndex:
+        with self._lock:
+            earlier, held = list(self._indexes.values()), [self._held] if self._held else []
+        if is_from_files:
+            index.embed(self.embedder, cache := DiskCache(), held, run)
+            cache.prune()
+            return index
+        known = {text for each in held for text in each.outline.document.parts}
+        size = sum(len(text) for text in index.outline.document.parts if text not in known)
+        is_long = size > _MAX_EMBEDDED_CHARACTERS
+        return index.embed(self.embedder, earlier=held if is_long else earlier, run=run, only_copy=is_long)
 
     def _keep_recent(self, index: PassageIndex) -> None:
         recent = [*(other for other in self._recent if other is not index), index][-_MAX_RECENT:]
@@ -144,7 +160,8 @@ class HybridRetriever:
         query = query.with_latest(corrected(query.latest, index.bm25, self.embedder.pieces))
         scorer = Scorer(self.embedder, index, query)
         passages = index.outline.within(scorer.ranked_passages(), max_tokens)
-        return WindowContext.of(conversation, index, passages, scorer.quoted, scorer.features, query)
+        context = WindowContext.of(conversation, index, passages, scorer.quoted, scorer.features, query)
+        return replace(context, latest_vector=scorer.vectors[1])
 
     def outline(self, document: Collection) -> Outline:
         return self.index(document).outline
@@ -153,10 +170,12 @@ class HybridRetriever:
         self.embedder.save(folder)
 
 
-def _split(document: Collection) -> PassageIndex:
+def _split(document: Collection, run: Runner = operator.call) -> PassageIndex:
     """With its words counted already, so that the first question does not wait for that."""
-    index = PassageIndex(Outline(document))
-    index.bm25  # noqa: B018
+    outline, bm25 = run(partial(split_document, document))
+    outline.document = document  # not the copy that another process sends back
+    index = PassageIndex(outline)
+    index.bm25 = bm25
     return index
 
 
@@ -177,13 +196,13 @@ class Scorer:
     def _embed_shortlist(self, embedder: Embedder, query: Query) -> None:
         """For this turn alone, so that no reply depends on what was asked before."""
         scores = self.index.word_scores(query)
-        ranked = np.argsort(-np.where(self.index.skipped, scores, -1), kind="stable")[:_EMBEDDED_FOR_A_TURN]
-        wanted = dict.fromkeys([0, *ranked.tolist(), *self._near_last_quote()])
+        ranked = best_first(np.where(self.index.skipped, scores, -1), _EMBEDDED_FOR_A_TURN)
+        wanted = dict.fromkeys([0, *ranked, *self._near_last_quote()])
         passages = [passage for passage in wanted if self.index.skipped[passage]]
-        vectors = torch.tensor(self.index.vectors_of(embedder, passages))
-        self.similarities[passages] = (vectors[: len(passages)].float() @ self.vectors.T).numpy()
-        units = (unit for passage in passages for unit in self.outline.passages[passage])
-        self._late_vectors = dict(zip(units, vectors[len(passages) :], strict=True))
+        for passage, own in zip(passages, self.index.vectors_of(embedder, passages), strict=True):
+            vectors = torch.from_numpy(own)
+            self.similarities[passage] = (self.vectors @ vectors[0].float()).numpy()
+            self._late_vectors.update(zip(self.outline.passages[passage], vectors[1:], strict=True))
 
     def _near_last_quote(self) -> range:
         if not self.quoted:
@@ -195,8 +214,7 @@ class Scorer:
         """The shortlist, by each passage's best unit."""
         weights = _WEIGHTS[:2] + _WEIGHTS[_IS_UNIT_SIMILARITY]
         rough = self.similarities @ weights + FEATURE_WEIGHTS["bm25"] * self.bm25
-        shortlist = np.argsort(-rough, kind="stable")[:_SHORTLIST].tolist()
-        shortlist = list(dict.fromkeys([*shortlist, *self._near_last_quote()]))
+        shortlist = list(dict.fromkeys([*best_first(rough, _SHORTLIST), *self._near_last_quote()]))
         runs = [self.outline.passages[passage] for passage in shortlist]
         scores = self.features([unit for run in runs for unit in run]) @ _WEIGHTS
         best = [part.max() for part in np.split(scores, np.cumsum([len(run) for run in runs]))[:-1]]

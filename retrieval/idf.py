@@ -5,7 +5,7 @@ import math
 from collections.abc import Mapping
 from pathlib import Path
 
-from ..text.terms import QUESTION_WORDS
+from ..text.question_words import QUESTION_WORDS
 
 IDF_NAME = "idf.json"
 

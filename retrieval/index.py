@@ -5,7 +5,6 @@ from functools import cached_property, lru_cache
 from typing import Any
 
 import numpy as np
-from sklearn.feature_extraction.text import CountVectorizer
 
 from ..text.sentences import Passage, split_sentences
 from ..text.terms import stem
@@ -68,6 +67,8 @@ class DocumentIndex:
 
     def _count(self, terms: Callable[[Passage], Iterable[str]]) -> tuple[dict[str, int], Any]:
         """Each term's column, and the sparse [sentences, terms] counts."""
+        from sklearn.feature_extraction.text import CountVectorizer  # slow, and a reader does not need it
+
         vectorizer = CountVectorizer(analyzer=terms, dtype=np.float64)
         counts = vectorizer.fit_transform(self.sentences)
         return vectorizer.vocabulary_, counts

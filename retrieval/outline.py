@@ -60,11 +60,15 @@ class Outline:
         self.units: list[Entry] = []
         self.passages: list[range] = []
         self.part_passages: list[range] = []
+        self._windows: dict[int, Window] = {}
         for part, text in enumerate(document.parts):
             first_unit, first_passage = len(self.units), len(self.passages)
             self.units += _entries(part, text, first_unit)
             self.passages += self._passages(first_unit)
             self.part_passages.append(range(first_passage, len(self.passages)))
+
+    def __getstate__(self) -> dict[str, object]:
+        return vars(self) | {"_windows": {}}
 
     def text(self, unit: int) -> str:
         entry = self.units[unit]
@@ -113,6 +117,11 @@ class Outline:
             offsets.append((len(text), len(text) + len(words)))
             text += words + (": " if is_heading else " ")
         return Window(text, shown, offsets)
+
+    def passage_window(self, passage: int) -> Window:
+        if passage not in self._windows:
+            self._windows[passage] = self.window(self.passages[passage])
+        return self._windows[passage]
 
     def windows(self, passages: Iterable[int], max_words: int) -> list[Window]:
         """The passages in document order. Neighbours in one section share a window, up to `max_words`."""

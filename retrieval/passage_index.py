@@ -3,34 +3,33 @@
 import hashlib
 import json
 import operator
-from collections.abc import Callable, Iterable, Sequence
+import threading
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import cached_property, partial
-from typing import Any, Protocol
+from itertools import chain, islice
+from typing import Any
 
 import numpy as np
 import torch
+from tqdm import tqdm
 
+from ..files.cache import DiskCache
+from ..layers.kernels.cores import can_share, free_cores, on_each_core
 from ..text.phrases import phrase_key
 from ..text.query import Query
 from .bm25 import BM25
 from .embedder import Embedder
-from .outline import Outline, Window
+from .outline import Outline
+from .ranking import best_first
+from .splitting import count_words
 
-# Passages are embedded this many at a time, which bounds memory and how long a server's other work waits.
-_BLOCK = 32
+# In passages: what a core embeds at once, what one entry of the cache holds, and a core's part in one step.
+_GROUP, _BLOCK, _PASSAGES_PER_CORE = 6, 32, 64
 _QUOTED_PASSAGES = 3
 _MIN_QUOTED_WORDS = 3
 
 # Calls a function and returns its result. A server's picks the thread, or raises to cancel the work.
 Runner = Callable[[Callable[[], Any]], Any]
-
-
-class VectorStore(Protocol):
-    """Keeps vectors between indexes. A key is a digest of the embedder and of the text that it was given."""
-
-    def get(self, key: str) -> np.ndarray | None: ...
-
-    def __setitem__(self, key: str, vectors: np.ndarray) -> None: ...
 
 
 class PassageIndex:
@@ -41,53 +40,57 @@ class PassageIndex:
         self.skipped = np.zeros(len(outline.passages), dtype=bool)  # the passages left without vectors
 
     @cached_property
-    def windows(self) -> list[Window]:
-        """One for each passage."""
-        return [self.outline.window(units) for units in self.outline.passages]
-
-    @cached_property
     def bm25(self) -> BM25:
-        return BM25([window.text for window in self.windows])
+        return count_words(self.outline)
 
     def embed(
         self,
         embedder: Embedder,
-        store: VectorStore | None = None,
-        progress: Callable[[int, int], object] = lambda done, total: None,
+        cache: DiskCache | None = None,
         earlier: Iterable["PassageIndex"] = (),
         run: Runner = operator.call,
         only_copy: bool = False,
     ) -> "PassageIndex":
-        """Each part is embedded by itself, so its vectors do not depend on what else the document holds.
+        """A part's vectors do not depend on what else the document holds.
 
-        A part that one of the `earlier` indexes has is therefore copied from it. `run` embeds each block.
+        A part that one of the `earlier` indexes has is therefore copied from it. `run` embeds each batch.
         With `only_copy`, the other parts are skipped.
         """
         outline, size = self.outline, embedder.transformer.config.hidden_size
         self.passage_vectors = torch.zeros(len(outline.passages), size)
         self.unit_vectors = torch.zeros(len(outline.units), size, dtype=torch.float16)
         known = {named: (index, part) for index in earlier for named, part in index._parts()}
+        blocks = []
         for named, part in self._parts():
             if named in known:
                 self._copy(part, *known[named])
-                progress(part.stop, len(outline.passages))
-                continue
-            if only_copy:
+            elif only_copy:
                 self.skipped[part.start : part.stop] = True
-                continue
-            for start in part[::_BLOCK]:
-                block = range(start, min(start + _BLOCK, part.stop))
-                units = [unit for passage in block for unit in outline.passages[passage]]
-                key = "" if store is None else self._key(embedder, block)
-                vectors = None if store is None else store.get(key)
-                if vectors is None or vectors.shape != (len(block) + len(units), size):
-                    vectors = run(partial(self.vectors_of, embedder, block))
-                    if store is not None:
-                        store[key] = vectors
-                self.passage_vectors[block.start : block.stop] = torch.tensor(vectors[: len(block)])
-                self.unit_vectors[units] = torch.tensor(vectors[len(block) :])
-                progress(block.stop, len(outline.passages))
+            else:
+                blocks += [part[start : start + _BLOCK] for start in range(0, len(part), _BLOCK)]
+        missing = []
+        for block in blocks:
+            if cache and (stored := cache.get(self._key(embedder, block))):
+                self._fill(block, np.frombuffer(stored, np.float16).reshape(-1, size))
+            else:
+                missing.append(block)
+        self._embed_blocks(missing, embedder, cache, run)
         return self
+
+    def _embed_blocks(
+        self, blocks: list[range], embedder: Embedder, cache: DiskCache | None, run: Runner
+    ) -> None:
+        # Only the main thread may have a person waiting at the terminal.
+        hidden = None if threading.current_thread() is threading.main_thread() else True
+        total = sum(map(len, blocks))
+        with tqdm(desc="Indexing", total=total, unit=" passages", delay=1, disable=hidden) as bar:
+            for batch in _batches(blocks, _PASSAGES_PER_CORE * free_cores()):
+                vectors = iter(run(partial(self.vectors_of, embedder, list(chain(*batch)))))
+                for block in batch:
+                    self._fill(block, own := np.concatenate(list(islice(vectors, len(block)))))
+                    if cache:
+                        cache[self._key(embedder, block)] = own.tobytes()
+                    bar.update(len(block))
 
     def word_scores(self, query: Query) -> np.ndarray:
         """Each passage's score where there are no vectors. The latest turn counts most."""
@@ -98,7 +101,7 @@ class PassageIndex:
         said = phrase_key(reply)
         if not said.strip():
             return []
-        best = np.argsort(-self.bm25.scores(reply), kind="stable")[:_QUOTED_PASSAGES]
+        best = best_first(self.bm25.scores(reply), _QUOTED_PASSAGES)
         units = (unit for passage in best for unit in self.outline.passages[passage])
         keys = ((unit, phrase_key(self.outline.text(unit))) for unit in units)
         return [unit for unit, key in keys if _holds(said, key) or _holds(key, said)]
@@ -119,18 +122,46 @@ class PassageIndex:
     def _units(self, part: range) -> slice:
         return slice(self.outline.passages[part[0]].start, self.outline.passages[part[-1]].stop)
 
-    @torch.inference_mode()
-    def vectors_of(self, embedder: Embedder, block: Sequence[int]) -> np.ndarray:
-        """The passages' vectors, then their own units'. A window also shows its heading and lead-ins."""
-        passages, shown = embedder.passages([self.windows[passage] for passage in block])
-        own = [
-            rows[-len(self.outline.passages[passage]) :] for passage, rows in zip(block, shown, strict=True)
-        ]
-        return torch.cat([passages, *own]).half().cpu().numpy()
+    @torch.no_grad()
+    def vectors_of(self, embedder: Embedder, passages: Sequence[int]) -> list[np.ndarray]:
+        """For each passage, its vector and then its units'. A window also shows a heading and lead-ins."""
 
-    def _key(self, embedder: Embedder, block: Sequence[int]) -> str:
-        texts = [(self.windows[passage].text, self.windows[passage].offsets) for passage in block]
-        return hashlib.sha256(json.dumps([embedder.fingerprint, texts]).encode()).hexdigest()
+        def embed(some: Sequence[int]) -> list[np.ndarray]:
+            windows = list(map(self.outline.passage_window, some))
+            return [
+                torch.cat([vector[None], shown[-len(self.outline.passages[passage]) :]]).half().cpu().numpy()
+                for passage, vector, shown in zip(some, *embedder.passages(windows), strict=True)
+            ]
+
+        if not can_share(embedder.transformer.device):
+            return embed(passages) if passages else []
+        groups = [passages[start : start + _GROUP] for start in range(0, len(passages), _GROUP)]
+        return list(chain(*on_each_core(embed, groups)))
+
+    def _fill(self, block: range, vectors: np.ndarray) -> None:
+        """`vectors` are those of `vectors_of`, end to end."""
+        runs = self.outline.passages[block.start : block.stop]
+        is_unit = np.array([row > 0 for run in runs for row in range(1 + len(run))])
+        self.passage_vectors[block.start : block.stop] = torch.from_numpy(vectors[~is_unit])
+        self.unit_vectors.numpy()[list(chain(*runs))] = vectors[is_unit]
+
+    def _key(self, embedder: Embedder, block: range) -> bytes:
+        texts = [(*self.outline.passage_window(one)[::2], len(self.outline.passages[one])) for one in block]
+        return hashlib.sha256(
+            json.dumps([embedder.fingerprint, embedder.is_approximate, texts]).encode()
+        ).digest()
+
+
+def _batches(blocks: Iterable[range], size: int) -> Iterator[list[range]]:
+    """Small files share a batch of up to `size` passages."""
+    batch: list[range] = []
+    for block in blocks:
+        if batch and sum(map(len, [*batch, block])) > size:
+            yield batch
+            batch = []
+        batch.append(block)
+    if batch:
+        yield batch
 
 
 def _holds(text: str, phrase: str) -> bool:

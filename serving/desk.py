@@ -2,16 +2,18 @@
 
 import operator
 import time
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from functools import partial
 from typing import Any
 
 import torch
 from transformers import StoppingCriteria, StoppingCriteriaList
 
-from ..inference.vector_cache import hold_documents
+from ..inference.holding import hold_documents
 from ..retrieval.context import Collection
+from ..retrieval.passage_index import Runner
 from ..text.samples import document_of
+from .batching import Batcher
 from .library import Library
 from .reports import log_failure
 from .unanswered import UnansweredLog
@@ -19,6 +21,8 @@ from .workers import AbandonedError, Job, Workers
 
 # A text of this many characters takes about as long to split as a reply takes.
 _LONG_TEXT = 100_000
+# And one of this many about as long as a process takes to start.
+_VERY_LONG_TEXT = 500_000
 _MIN_SECONDS_BETWEEN_LOOKS = 1.0
 # A large folder is looked at less often, so that watching takes at most this share of a core.
 _WATCHING_SHARE = 0.05
@@ -30,8 +34,9 @@ class HelpDesk:
         if unanswered and library.holds(unanswered.path):
             raise ValueError(f"{unanswered.path} would be served as a document; keep the questions elsewhere")
         self.chat, self.library, self.unanswered = chat, library, unanswered
-        self.workers = Workers()
         self.has_reader = chat.processor.hybrid is not None
+        self.workers = Workers(self.has_reader)
+        self._batcher = Batcher(chat)
         # On this thread, where Ctrl-C can stop it.
         hold_documents(chat, library.documents)
 
@@ -47,7 +52,10 @@ class HelpDesk:
         if _SEARCH_SIZES & settings.keys():
             settings["stopping_criteria"] = StoppingCriteriaList([_UnlessAbandoned(job)])
         index = self._index(job, collection, is_new=bool(own))
-        result = job.run_model(partial(self.chat, sample, **settings))
+        if own:  # A turn about a visitor's document may be slow, and would hold up a batch.
+            result = job.run_model(partial(self.chat, sample, **settings))
+        else:
+            result = self._batcher.reply(job, sample, settings)
         del index  # kept until now, so that other requests could not evict it
         # A question about a visitor's own document is their business alone.
         if self.unanswered and is_recorded and not own:
@@ -55,7 +63,12 @@ class HelpDesk:
         return result
 
     def refresh(self) -> None:
-        self.library.refresh(partial(hold_documents, self.chat, run_model=Job(self.workers).run_model))
+        job = Job(self.workers)
+
+        def index(documents: Mapping[str, str]) -> None:
+            hold_documents(self.chat, documents, _splitter(job, documents.values()), job.run_model)
+
+        self.library.refresh(index)
 
     def watch(self) -> None:
         """Refresh the documents until the workers stop."""
@@ -73,14 +86,18 @@ class HelpDesk:
 
     def _index(self, job: Job, document: Collection, is_new: bool) -> object:
         """Index a document in steps, between which other requests get their replies."""
-        processor, is_long = self.chat.processor, sum(map(len, document.parts)) > _LONG_TEXT
+        processor = self.chat.processor
         if processor.hybrid:
-            return processor.hybrid.index(document, job.run_text if is_long else operator.call, job.run_model)
-        if not is_long:
+            return processor.hybrid.index(document, _splitter(job, document.parts), job.run_model)
+        if sum(map(len, document.parts)) <= _LONG_TEXT:
             return None
         run = job.run_text if is_new else job.run_model
         run(partial(processor.retriever.retrieve, processor.conversation([]), document, 1))
         return run(partial(processor.retriever.outline, document))
+
+
+def _splitter(job: Job, texts: Iterable[str]) -> Runner:
+    return job.run_apart if sum(map(len, texts)) > _VERY_LONG_TEXT else operator.call
 
 
 class _UnlessAbandoned(StoppingCriteria):

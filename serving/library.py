@@ -5,6 +5,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
+from ..files.cache import DiskCache
 from ..retrieval.documents.folders import list_documents, read_documents
 from ..retrieval.documents.reading import STANDARD_INPUT, read_document, report
 from ..text.samples import check_length
@@ -39,11 +40,11 @@ class Library:
         if self.documents.keys() - files.keys():
             # A withdrawn file must not be quoted for as long as a new one takes to embed.
             self._publish({name: text for name, text in self.documents.items() if name in files}, index)
-        texts = {}
+        texts, cache = {}, DiskCache()
         for name, file in files.items():
             try:
                 if file != before.get(name):
-                    texts[name] = read_document(file.path)
+                    texts[name] = read_document(file.path, cache)
                 elif name in self._texts:
                     texts[name] = self._texts[name]
             except (OSError, ValueError) as error:

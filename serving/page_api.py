@@ -8,21 +8,21 @@ from typing import Any
 from fastapi import APIRouter, HTTPException, Request, Response
 from pydantic import BaseModel, ConfigDict, Field
 
-from ..files.reading import located
 from ..files.validation import validated
 from ..replies.spans import DOCUMENT
-from ..retrieval.documents.reading import extract_text
 from ..text.citations import citation
 from .access import PAGE
 from .admission import MAX_BYTES, Admission
 from .comparison import compare_searches
 from .desk import HelpDesk
 from .reply_requests import MAX_BEAMS
-from .reports import caught_reports
+from .reports import text_and_reports
 from .responses import json_response
 from .workers import Job
 
 _MAX_OTHER_PASSAGES = 3
+# A PDF of this size may take a second to read.
+_LARGE_UPLOAD_BYTES = 200_000
 # Python takes these from the system's settings, which on Windows are often wrong.
 _MEDIA_TYPES = {".html": "text/html", ".css": "text/css", ".js": "text/javascript", ".svg": "image/svg+xml"}
 
@@ -72,7 +72,7 @@ def page_routes(desk: HelpDesk, admission: Admission) -> APIRouter:
 
     @router.post("/page/read")
     async def read(request: Request, name: str = "") -> Response:
-        return json_response(await admission.run(request, lambda job, content: _read(content, name)))
+        return json_response(await admission.run(request, partial(_read, name)))
 
     @router.post("/page/ask")
     async def ask(request: Request) -> Response:
@@ -85,9 +85,9 @@ def page_routes(desk: HelpDesk, admission: Admission) -> APIRouter:
     return router
 
 
-def _read(content: bytes, name: str) -> dict[str, Any]:
-    with caught_reports() as warnings, located(name):
-        text = extract_text(content, name)
+def _read(name: str, job: Job, content: bytes) -> dict[str, Any]:
+    read = partial(text_and_reports, content, name)
+    text, warnings = job.run_apart(read) if len(content) > _LARGE_UPLOAD_BYTES else read()
     return {"text": text, "version": _version(text), "warnings": warnings}
 
 

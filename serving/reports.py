@@ -6,6 +6,8 @@ import traceback
 from collections.abc import Iterator
 from contextlib import contextmanager
 
+from ..files.reading import located
+from ..retrieval.documents.reading import extract_text
 from ..retrieval.documents.reading import logger as reading_logger
 
 logger = logging.getLogger(__name__)
@@ -26,6 +28,12 @@ def caught_reports() -> Iterator[list[str]]:
         yield _caught.messages
     finally:
         _caught.messages = None
+
+
+def text_and_reports(content: bytes, name: str) -> tuple[str, list[str]]:
+    """A visitor's file. What was left out of it is for them to see, and not for the log."""
+    with caught_reports() as reports, located(name):
+        return extract_text(content, name), reports
 
 
 def _is_for_the_log(record: logging.LogRecord) -> bool:

@@ -3,9 +3,16 @@
 import threading
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from typing import Any, TypeVar
 
+from ..layers.kernels.cores import free_cores
+from .apart import run_apart
+
 Result = TypeVar("Result")
+
+# A third of a reply holds the interpreter's lock, so more requests at once would add only their memory.
+_MAX_CORES = 4
 
 
 class AbandonedError(Exception):
@@ -13,11 +20,12 @@ class AbandonedError(Exception):
 
 
 class Workers:
-    def __init__(self) -> None:
+    def __init__(self, has_reader: bool) -> None:
         self.stopping = threading.Event()
-        # One thread runs the model, as each thread that does so holds on to working memory of its own.
-        self.model = ThreadPoolExecutor(1, "pgchat-model")
-        # Long texts are split one at a time, as each such thread would slow the model's down.
+        # A reader answers one batch on each core. Any other model splits each operation over all of them.
+        threads = min(free_cores(), _MAX_CORES) if has_reader else 1
+        self.model = ThreadPoolExecutor(threads, "pgchat-model")
+        # Long texts are read and split one at a time, which leaves the other cores to replies.
         self.text = ThreadPoolExecutor(1, "pgchat-text")
 
     def close(self) -> None:
@@ -43,6 +51,9 @@ class Job:
 
     def run_text(self, step: Callable[[], Result]) -> Result:
         return self._run(self._workers.text, step)
+
+    def run_apart(self, step: Callable[[], Result]) -> Result:
+        return self.run_text(partial(run_apart, step, self.check))
 
     def _run(self, worker: ThreadPoolExecutor, step: Callable[[], Any]) -> Any:
         def unless_abandoned() -> Any:

@@ -10,6 +10,7 @@ from pathlib import Path
 
 import pytest
 
+from pgchat import load_pipeline, read_documents
 from pgchat.cli.main import main
 
 ROOT = Path(__file__).parents[1]
@@ -87,3 +88,39 @@ def test_the_wheel_chats_outside_the_checkout(tmp_path):
     )
     spans = json.loads(done.stdout)["spans"]
     assert any(span["source"] == "document" and "Zyxqor Plumbing" in span["text"] for span in spans)
+
+
+def test_a_reply_imports_only_what_it_uses():
+    program = f"""
+import sys
+import pgchat.retrieval.splitting, pgchat.serving.reports
+assert "torch" not in sys.modules  # The server starts a process on these for each long text.
+from pgchat.cli.main import main
+main(["chat", "--say", "Who built it?", "--document", {str(ROOT / "examples")!r}])
+print(sorted(sys.modules.keys() & {{"datasets", "nltk", "pandas", "pyarrow", "pypdfium2", "sklearn"}}))
+"""
+    printed = subprocess.run(
+        [sys.executable, "-c", program], capture_output=True, text=True, check=True
+    ).stdout
+    assert "1874" in printed and printed.endswith("[]\n")
+
+
+def test_float32_is_one_setting_away_and_the_batch_changes_nothing():
+    documents = read_documents(ROOT / "examples")
+    samples = [
+        {"history": [turn], "document": documents} for turn in ("Who built it?", "Can I bring my dog?")
+    ]
+    fast, exact = load_pipeline(device="cpu"), load_pipeline(device="cpu", precision="float32")
+    rounded = fast(samples)
+    assert [fast(sample)["confidence"] for sample in samples] == pytest.approx(
+        [result["confidence"] for result in rounded], abs=1e-5
+    )
+    in_float64 = load_pipeline(device="cpu", dtype="float64")
+    in_float64.processor.hybrid.embedder.double()
+    for result, near, truth in zip(exact(samples), rounded, in_float64(samples), strict=True):
+        assert result["reply"] == near["reply"] == truth["reply"]
+        assert result["confidence"] == pytest.approx(truth["confidence"], abs=2e-4)
+        assert near["confidence"] == pytest.approx(truth["confidence"], abs=0.05)
+    assert exact.settings()["projection"] == "float32"
+    with pytest.raises(ValueError, match="precision must be 'auto' or 'float32', not 'int4'"):
+        load_pipeline(precision="int4")

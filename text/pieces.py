@@ -24,7 +24,15 @@ class Pieces(NamedTuple):
 
 class WordPieces:
     def __init__(self, path: str | Path) -> None:
-        self._tokenizer = Tokenizer.from_file(str(path))
+        self.__setstate__(Path(path).read_text(encoding="utf-8"))
+
+    def __getstate__(self) -> str:
+        return self.to_json()
+
+    def __setstate__(self, state: str) -> None:
+        self._tokenizer = Tokenizer.from_str(state)
+        # "[SEP]" in a document is text. A plain copy of the tokenizer would lose this setting.
+        self._tokenizer.encode_special_tokens = True
         self._tokenizer.no_padding()
         self._tokenizer.no_truncation()
         self.start_id, self.end_id = self._tokenizer.encode("").ids
@@ -33,8 +41,6 @@ class WordPieces:
         return self._tokenizer.get_vocab_size()
 
     def split(self, texts: Sequence[str], max_pieces: int) -> list[Pieces]:
-        # "[SEP]" in a document is text. This is set here because a copy of the tokenizer loses it.
-        self._tokenizer.encode_special_tokens = True
         clean = [_SURROGATE.sub(" ", text) for text in texts]
         encodings = self._tokenizer.encode_batch(clean, add_special_tokens=False)
         return [Pieces(pieces.ids[:max_pieces], pieces.offsets[:max_pieces]) for pieces in encodings]

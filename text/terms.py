@@ -6,16 +6,8 @@ from typing import Any
 from spacy.lang.en.lex_attrs import like_num
 from spacy.lang.en.stop_words import STOP_WORDS
 
+from .question_words import QUESTION_WORDS
 from .words import split_words
-
-# Prose seldom has these, so their idf is high, but they say nothing of what a question is about.
-QUESTION_WORDS = frozenset(
-    {
-        *("what", "which", "who", "whom", "whose", "when", "where", "why", "how", "many", "much", "about"),
-        *("do", "does", "did", "can", "could", "should", "would", "am", "there", "any", "get", "'s", "'m"),
-        *("i", "me", "my", "we", "you", "your", "tell", "know", "please"),
-    }
-)
 
 
 @lru_cache(maxsize=2**17)

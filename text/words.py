@@ -12,8 +12,6 @@ from functools import cache, lru_cache
 from itertools import accumulate, chain, islice, pairwise
 from typing import Any
 
-import spacy
-
 # Closes each turn and each reply. Words are lower-cased, so no text can spell it.
 END_MARK = "</S>"
 
@@ -97,4 +95,6 @@ def _decomposed_length(text: str) -> int:
 
 @cache
 def _spacy_tokenizer() -> Any:
+    import spacy  # which imports torch, and splitting a document into units needs neither
+
     return spacy.blank("en").tokenizer

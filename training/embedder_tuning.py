@@ -69,7 +69,7 @@ def contrastive_loss(
     )
     wrong = list(dict.fromkeys(key for own in offered for key in own if key not in keys))
     keys += rng.sample(wrong, min(len(wrong), _PASSAGES - len(keys)))
-    windows = [source.index(document).windows[passage] for document, passage in keys]
+    windows = [source.index(document).outline.passage_window(passage) for document, passage in keys]
     passage_vectors, unit_vectors = embedder.passages(windows)
     units = [
         (document, unit) for (document, _), window in zip(keys, windows, strict=True) for unit in window.units

@@ -65,6 +65,8 @@ class Run:
         identity = run_identity(recipe, data, init_from and fingerprint(self.model, self.processor))
         self.progress = saved or Progress(identity)
         self.model.to(accelerator.device).train()
+        if self.processor.hybrid:
+            self.model.reader.precision = "float32"  # so that validation measures what is being trained
         self.adam = torch.optim.Adam(
             parameter_groups(self.model, settings), settings.learning_rate, fused=True
         )

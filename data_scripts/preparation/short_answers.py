@@ -20,7 +20,9 @@ def find_short_answer(index: PassageIndex, question: str, answer: str, part: int
     scores = (by_question + index.bm25.scores(answer))[passages.start : passages.stop]
     likeliest = [passages[rank] for rank in np.argsort(-scores, kind="stable")[:_SEARCHED_PASSAGES]]
     found = []
-    for passage in (passage for passage in likeliest if asked & answer_terms(index.windows[passage].text)):
+    for passage in (
+        passage for passage in likeliest if asked & answer_terms(index.outline.passage_window(passage).text)
+    ):
         for unit in outline.passages[passage]:
             own = answer_terms(outline.text(unit))
             if (share := len(wanted & own) / len(wanted)) >= _MIN_SHARE:

@@ -21,6 +21,14 @@ def has_int8_kernels() -> bool:
     )
 
 
+def int8_product(levels: Tensor, packed: Tensor, scales: Tensor, bias: Tensor | None) -> Tensor:
+    """`(levels @ weight.T) * scales + bias` in float32, for uint8 `levels` and a prepacked int8 `weight`."""
+    zeros = scales.new_zeros(len(scales), dtype=torch.long)
+    return torch.ops.onednn.qlinear_pointwise(
+        levels, 1.0, 0, packed, scales, zeros, bias, 1.0, 0, torch.float32, "none", [], ""
+    )
+
+
 class QuantizedWords:
     """`weight[first:]` in 8 bits. Rare words' rows are alike, so their mean is subtracted first."""
 
@@ -32,7 +40,6 @@ class QuantizedWords:
         levels = centred.div_(steps[:, None]).round_()
         self._packed = torch.ops.onednn.qlinear_prepack(levels.to(torch.int8), None)
         self._scales = steps / (_STATE_LEVELS * unit)
-        self._zeros = torch.zeros(len(steps), dtype=torch.long)
         # oneDNN's own correction for the states' zero point is slower than this bias.
         self._bias = levels.sum(1) * self._scales * -_STATE_ZERO
 
@@ -54,21 +61,7 @@ class QuantizedWords:
         `states` must lie within [-1, 1], as an LSTM's do.
         """
         levels = (states * _STATE_LEVELS).round_().add_(_STATE_ZERO).to(torch.uint8)
-        logits = torch.ops.onednn.qlinear_pointwise(
-            levels,
-            1.0,
-            0,
-            self._packed,
-            self._scales,
-            self._zeros,
-            self._bias,
-            1.0,
-            0,
-            torch.float32,
-            "none",
-            [],
-            "",
-        )
+        logits = int8_product(levels, self._packed, self._scales, self._bias)
         _, _, best = top_entries(
             logits[:, None], logits.new_zeros(len(logits), 1), _RESCORED_PER_ROW, ordered=False
         )

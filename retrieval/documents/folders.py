@@ -5,6 +5,10 @@ from collections import Counter
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
+from tqdm import tqdm
+
+from ...files.cache import DiskCache
+from ...text.samples import Files
 from .formats import FORMATS, UNREAD, suffix_of
 from .reading import STANDARD_INPUT, read_document, report
 
@@ -18,14 +22,14 @@ def read_documents(paths: Paths) -> dict[str, str]:
     """The text of each file that `list_documents` finds, by its name.
 
     A file that cannot be read is named in a logged warning, and the rest go on. It is an error if
-    a path does not exist or nothing can be read.
+    a path does not exist or nothing can be read. Converted texts are kept in the user's cache.
     """
     given = _as_list(paths)
     files = list_documents(given)
-    documents = {}
-    for name, path in files.items():
+    documents, cache = Files(), DiskCache() if files else None
+    for name, path in tqdm(files.items(), "Reading", unit=" files", delay=1, leave=False, disable=None):
         try:
-            documents[name] = read_document(path)
+            documents[name] = read_document(path, cache)
         except (OSError, ValueError) as error:
             if len(files) == 1:
                 raise

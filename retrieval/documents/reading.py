@@ -3,6 +3,7 @@
 Each format's library is imported only when that format is read.
 """
 
+import json
 import logging
 import re
 import sys
@@ -11,8 +12,10 @@ import unicodedata
 import warnings
 from pathlib import Path
 
+from ...files.cache import DiskCache
 from ...files.reading import MB, decode_text, located, open_bytes, read_at_most
 from ...text.samples import check_length
+from .cache_key import text_key
 from .formats import binary_format, described, suffix_of, text_format
 from .plain_text import plain_text
 
@@ -28,7 +31,7 @@ _COLOUR_CODE = re.compile(r"\x1b\[[\d;]*m")
 _CATCHING_WARNINGS = threading.Lock()
 
 
-def read_document(path: str | Path) -> str:
+def read_document(path: str | Path, cache: DiskCache | None = None) -> str:
     """The file's text as light Markdown in NFC. "-" is standard input."""
     if str(path) == STANDARD_INPUT:
         with located("standard input"):
@@ -36,20 +39,24 @@ def read_document(path: str | Path) -> str:
     if Path(path).is_dir():
         raise ValueError(f"{path}: it is a folder, which `read_documents` reads")
     with located(path), open_bytes(Path(path)) as file:
-        return extract_text(read_at_most(file, _MAX_FILE_BYTES), str(path))
+        return extract_text(read_at_most(file, _MAX_FILE_BYTES), str(path), cache)
 
 
-def extract_text(content: bytes, name: str = "") -> str:
-    """The format is known by how `content` opens, or else by `name`'s ending."""
-    if not content:
-        raise ValueError("it is empty")
+def extract_text(content: bytes, name: str = "", cache: DiskCache | None = None) -> str:
+    """The format is known by how `content` opens, or else by `name`'s ending.
+
+    Pages without text are reported as unreadable files are: in the log, with the file's name.
+    """
     suffix = suffix_of(name)
-    kind = binary_format(content, suffix)
-    text = _binary_text(content, kind, name) if kind else _written_text(content, suffix)
-    if not text.strip():
-        raise ValueError("it has no text, only pictures or empty pages" if kind else "it has no text")
-    check_length(len(text), "the document")
-    return unicodedata.normalize("NFC", text)
+    if cache and (stored := cache.get(key := text_key(content, suffix))):
+        text, omissions = json.loads(stored)
+    else:
+        text, omissions = _extracted(content, suffix)
+        if cache:
+            cache[key] = json.dumps([text, omissions]).encode()
+    for omission in omissions:
+        report(f"{name or 'standard input'}: {omission}")
+    return text
 
 
 def report(message: str) -> None:
@@ -57,10 +64,22 @@ def report(message: str) -> None:
     logger.warning("".join(each if each.isprintable() else ascii(each)[1:-1] for each in message))
 
 
-def _binary_text(content: bytes, kind: str, name: str) -> str:
+def _extracted(content: bytes, suffix: str) -> tuple[str, list[str]]:
+    """The text, and what was left out of it."""
+    if not content:
+        raise ValueError("it is empty")
+    if (kind := binary_format(content, suffix)) == "pdf":
+        text, omissions = _pdf_text(content)
+    else:
+        text, omissions = _zipped_text(content, kind) if kind else _written_text(content, suffix), []
+    if not text.strip():
+        raise ValueError("it has no text, only pictures or empty pages" if kind else "it has no text")
+    check_length(len(text), "the document")
+    return unicodedata.normalize("NFC", text), omissions
+
+
+def _zipped_text(content: bytes, kind: str) -> str:
     match kind:
-        case "pdf":
-            return _pdf_text(content, name)
         case "docx":
             from .docx_text import docx_text as read
         case "odt":
@@ -74,16 +93,13 @@ def _binary_text(content: bytes, kind: str, name: str) -> str:
     return read(content)
 
 
-def _pdf_text(content: bytes, name: str) -> str:
-    """Pages without text are reported as unreadable files are: in the log, with the file's name."""
+def _pdf_text(content: bytes) -> tuple[str, list[str]]:
     from .pdf_text import pdf_text
 
     with _CATCHING_WARNINGS, warnings.catch_warnings(record=True) as caught:
         warnings.simplefilter("always", UserWarning)
         text = pdf_text(content)
-    for warning in caught:
-        report(f"{name or 'standard input'}: {warning.message}")
-    return text
+    return text, [str(warning.message) for warning in caught]
 
 
 def _written_text(content: bytes, suffix: str) -> str:

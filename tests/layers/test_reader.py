@@ -1,33 +1,12 @@
 import math
-import random
 
 import pytest
 import torch
-from tiny_reader import bert_settings, tiny_reader_chat
+from tiny_reader import tiny_reader_chat
 from torch.testing import assert_close
-from transformers import BertConfig, BertModel
 
-from pgchat.layers.kernels.length_groups import in_length_groups
 from pgchat.layers.reader_inputs import Assessment, Intent, ReaderInputs
 from pgchat.layers.reader_loss import reader_loss
-
-
-def test_length_groups_equal_one_sequence_at_a_time():
-    torch.manual_seed(0)
-    bert, rng, shapes = BertModel(BertConfig(**bert_settings())).double().eval(), random.Random(0), []
-
-    def transformer(ids, mask):
-        shapes.append(mask.shape)
-        return bert(ids, attention_mask=mask).last_hidden_state
-
-    lengths = [rng.choice([1, 2, 9, 10, 11, 200, 210]) for _ in range(24)]
-    ids = torch.randint(5, 90, [sum(lengths)])
-    alone = torch.cat([bert(one[None]).last_hidden_state[0] for one in ids.split(lengths)])
-    grouped = in_length_groups(transformer, ids, lengths)
-    assert_close(grouped, alone)
-    weight, direction = bert.embeddings.word_embeddings.weight, torch.randn_like(alone)
-    assert_close(*(torch.autograd.grad(states, weight, direction) for states in (grouped, alone)))
-    assert len(shapes) < 12 and sum(shape.numel() for shape in shapes) <= sum(lengths) / 0.8
 
 
 # Three units of two pieces each, with odds of 4, 2 and 1. The first two share a window.

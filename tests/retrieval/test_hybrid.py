@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 from tiny_reader import tiny_reader_chat
 
+from pgchat import processing_pgchat, read_documents
 from pgchat.retrieval import hybrid
 from pgchat.retrieval.context import Collection
 from pgchat.retrieval.embedder import Embedder
@@ -46,6 +47,25 @@ def test_a_long_document_has_only_its_shortlist_embedded_and_that_scores_the_sam
     whole = features(HybridRetriever(embedder).hold(document), embedder, turns, CODES[17])
     assert whole["unit_similarity"] != 0
     np.testing.assert_allclose(list(short.values()), list(whole.values()), atol=2e-3)
+
+
+def test_files_are_embedded_whole_and_cached_but_the_same_text_in_a_call_is_not(
+    embedded, tmp_path, monkeypatch
+):
+    monkeypatch.setenv("PGCHAT_CACHE", str(cache := tmp_path / "cache"))
+    monkeypatch.setattr(processing_pgchat, "_LONG_TEXT", 100)
+    (tmp_path / "manual.md").write_text(MANUAL)
+    files, chat = read_documents(tmp_path / "manual.md"), tiny_reader_chat(tmp_path / "pieces")
+
+    def count_embedded(chat, document):
+        embedded.clear()
+        chat({"history": ["what is k17x for"], "document": document})
+        return len(embedded)
+
+    assert 0 < count_embedded(chat, dict(files)) <= 5
+    assert len(list(cache.iterdir())) == 1  # the file's text
+    assert [count_embedded(chat, files) for _ in range(2)] == [len(CODES), 0]
+    assert count_embedded(tiny_reader_chat(tmp_path / "pieces"), files) == 0
 
 
 def test_held_text_does_not_count_towards_the_limit(embedder, embedded):

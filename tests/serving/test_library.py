@@ -3,15 +3,16 @@ import os
 import stat
 import time
 
-import numpy as np
 import pytest
 import torch
 from desks import PAGES, QUESTION, embedded_texts, serving, write_pages
 from tiny_reader import tiny_reader_chat
 
 from pgchat.cli.main import main
-from pgchat.inference import vector_cache
-from pgchat.inference.vector_cache import VectorCache, hold_documents
+from pgchat.files import cache as cache_module
+from pgchat.files.cache import DiskCache
+from pgchat.inference.holding import hold_documents
+from pgchat.retrieval.documents import cache_key, read_documents, reading
 from pgchat.serving import library
 from pgchat.serving.desk import HelpDesk
 from pgchat.serving.library import Library
@@ -49,6 +50,26 @@ def test_a_restart_embeds_only_what_changed(restart, cache):
     assert stat.S_IMODE(cache.stat().st_mode) == 0o700
 
 
+def test_a_restart_converts_only_what_changed_and_repeats_what_it_left_out(
+    folder, cache, monkeypatch, caplog
+):
+    converted = []
+
+    def convert(content, suffix):
+        converted.append(content)
+        return content.decode(), ["page 2 has no text"]
+
+    monkeypatch.setattr(reading, "_extracted", convert)
+    assert read_documents(folder) == read_documents(folder) == PAGES
+    assert len(converted) == 2 and caplog.text.count("house.md: page 2 has no text") == 2
+    assert not any(b"shed" in path.read_bytes() for path in cache.iterdir())
+    write_pages(folder, {"house.md": "The key is lost."})
+    assert read_documents(folder)["house.md"] == "The key is lost." and len(converted) == 3
+    monkeypatch.setattr(cache_key, "_readers_digest", lambda: "a later version")
+    read_documents(folder)
+    assert len(converted) == 5
+
+
 def test_a_damaged_cache_is_rebuilt(restart, cache):
     first, _ = restart()
     one, other = cache.iterdir()
@@ -66,16 +87,16 @@ def test_a_cache_that_cannot_be_made_costs_one_warning(restart, cache, caplog):
 
 
 def test_the_cache_drops_the_unused_and_then_the_least_recently_used(cache, monkeypatch):
-    store, keys = VectorCache(cache), [letter * 64 for letter in "abcd"]
+    store, keys = DiskCache(cache), [b"a", b"b", b"c", b"d"]
     (cache / "notes.txt").write_text("not the cache's")
     for key, days in zip(keys, (31, 3, 2, 1), strict=True):
-        store[key] = np.zeros(4)
-        os.utime(cache / key, (time.time() - days * 24 * 3600,) * 2)
+        store[key] = b"content"
+        os.utime(store.path(key), (time.time() - days * 24 * 3600,) * 2)
     store.prune()
     assert store.get(keys[0]) is None and store.get(keys[1]) is not None
-    monkeypatch.setattr(vector_cache, "MAX_BYTES", 2 * (cache / keys[1]).stat().st_size)
+    monkeypatch.setattr(cache_module, "MAX_BYTES", 2 * store.path(keys[1]).stat().st_size)
     store.prune()
-    assert {path.name for path in cache.iterdir()} == {keys[1], keys[3], "notes.txt"}
+    assert set(cache.iterdir()) == {store.path(keys[1]), store.path(keys[3]), cache / "notes.txt"}
 
 
 def test_chat_and_generate_share_the_cache(restart, chat, folder, tmp_path, cache, monkeypatch):
@@ -119,12 +140,12 @@ def test_edited_added_and_removed_files_take_effect(client, chat, folder, monkey
 def test_a_file_that_vanishes_or_breaks_its_reader_holds_up_no_other_edit(folder, monkeypatch, caplog):
     served, read = Library([folder]), library.read_document
 
-    def troubled_read(path):
+    def troubled_read(path, cache):
         if path.name == "a.txt":
             raise RecursionError(path.read_text())
         if path.name == "b.txt":
             path.unlink()
-        return read(path)
+        return read(path, cache)
 
     monkeypatch.setattr(library, "read_document", troubled_read)
     write_pages(folder, {"a.txt": "private words", "b.txt": "Two.", "house.md": "The key is lost."})

@@ -56,7 +56,7 @@ def test_a_model_without_a_reader_is_served_too(folder, cache):
         assert client.reply()["facts"] == chat(QUESTION | {"document": PAGES})["facts"] != []
         assert long | client.reply(long, num_beams=4) == chat(long, num_beams=4)
         assert client.ask("/page/ask", QUESTION)[1]["reply"] == client.reply()["reply"]
-    assert not cache.exists()
+    assert len(list(cache.iterdir())) == len(PAGES)  # their texts, and no vectors
 
 
 def test_a_bad_request_gets_its_reason(client):
