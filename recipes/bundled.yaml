@@ -73,7 +73,7 @@ data:
   retrieval: hybrid
   embedder: sentence-transformers/all-MiniLM-L6-v2
   max_history_tokens: 48
-  max_fact_tokens: 300
+  max_fact_tokens: 150
   training_words: 135
 model:
   reader: cross-encoder/ms-marco-MiniLM-L6-v2
@@ -108,5 +108,5 @@ generation:
 choice:
   candidates: faithful
   quoting: true
-  word_cost: 0.0025
+  word_cost: 0.003
   min_confidence: 0.4
