@@ -102,6 +102,7 @@ def main() -> None:
     )
     parser.add_argument("--model", help="default: the bundled one")
     parser.add_argument("--device")
+    parser.add_argument("--precision", default="auto")
     parser.add_argument(
         "--baseline", action="store_true", help="no model: the best passage by meaning and BM25"
     )
@@ -115,7 +116,7 @@ def main() -> None:
     if args.baseline:
         results, threshold = replies_to(rows, partial(best_passages, args.embedder)), 0.0
     else:
-        chat = load_pipeline(args.model, device=args.device)
+        chat = load_pipeline(args.model, device=args.device, precision=args.precision)
         results = replies_to(rows, partial(chat.stream, min_confidence=0, with_candidates=True))
         threshold = chat.processor.min_confidence
     write_replies(results, args.out / "replies.jsonl")

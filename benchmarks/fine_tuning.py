@@ -6,14 +6,11 @@ The halves share no conversation. Training holds a fifth of its half out, as it 
 import argparse
 import json
 import random
-import sys
-import time
 from collections.abc import Sequence
-from contextlib import redirect_stdout
 from functools import partial
 from pathlib import Path
 
-from ablation import command
+from commands import measure_command
 from questions import read_questions, replies_to
 from timing import describe_machine
 
@@ -46,9 +43,8 @@ def fine_tuned(rows: Sequence[Sample], args: argparse.Namespace) -> Path:
         args.out / "data",
         args.out / "model",
     )
-    with redirect_stdout(sys.stderr):
-        command("prepare", "files", args.out / "train.jsonl", "--out", data, *shared)
-        command("train", "--data", data, "--out", model, *shared)
+    measure_command("prepare", "prepare", "files", args.out / "train.jsonl", "--out", data, *shared)
+    measure_command("train", "train", "--data", data, "--out", model, *shared)
     return model
 
 
@@ -77,10 +73,9 @@ def main() -> None:
 
     training, test = halves(read_questions(args.questions, args.sources), args.seed)
     args.out.mkdir(parents=True)
-    tuned = fine_tuned(training, args)
     print(f"{describe_machine()}\n{len(training)} questions to train on, {len(test)} to score.\n")
+    tuned = fine_tuned(training, args)
     print(figures_table("Model", scores("Before", args.model, test) | scores("After", tuned, test)))
-    print(f"\n{time.process_time() / 60:.1f} CPU minutes in all.")
 
 
 if __name__ == "__main__":
