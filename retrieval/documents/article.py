@@ -137,6 +137,12 @@ def _drop(root: HtmlElement, is_unwanted: Callable[[HtmlElement], bool]) -> None
         element.clear(keep_tail=True)
 
 
+def _opens_heading(link: HtmlElement) -> bool:
+    """As when Sphinx links a FAQ's question back to the contents."""
+    parent = link.getparent()
+    return parent.tag in HEADINGS and parent.text_content().strip().startswith(link.text_content().strip())
+
+
 def _is_furniture(element: HtmlElement, count: _Count, page: _Count, panels: set[str]) -> bool:
     tag, role = element.tag, element.get("role")
     names = f"{element.get('class')} {'' if _is_titled_section(element) else element.get('id')}"
@@ -147,6 +153,8 @@ def _is_furniture(element: HtmlElement, count: _Count, page: _Count, panels: set
     if tag == "button":  # unless a sentence names it, or it is a heading that unfolds its section
         unfolds = element.get("aria-expanded") is not None or element.getparent().tag in (*HEADINGS, "dt")
         return not ((element.tail or "").strip() or unfolds or element.text_content().rstrip().endswith("?"))
+    if tag == "a" and count.letters and _opens_heading(element):
+        return False
     # A wrapper such as "has-sidebar" holds the article too.
     if count.has_article or 2 * count.letters >= page.letters:
         return False

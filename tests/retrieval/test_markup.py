@@ -63,6 +63,10 @@ def test_html_keeps_its_structure_and_meaning(markup, text):
         ('<section hidden>Old.</section><ul><li style="display:none">Secret<li>Shown</ul>', "- Shown"),
         ("<button aria-expanded=false aria-controls=a>Dogs</button><p id=a hidden>No.", "## Dogs\n\nNo."),
         ('<h3>Dogs?</h3><div style="display:none">No.</div>', "### Dogs?\n\nNo."),
+        (
+            "<h3><a class=toc-backref href=#a>Dogs?</a><a class=headerlink>Link</a></h3>No.",
+            "### Dogs?\n\nNo.",
+        ),
         ('<section class="cookie-banner">We use cookies.</section><p>End.', "End."),
         ('<div class="mw-portlet"><ul><li><a href="/de">Deutsch</a></ul></div><p>End.', "End."),
         ('<div class="related"><a href="/a">One</a><a href="/b">Two</a></div><p>End.', "End."),
