@@ -53,6 +53,7 @@ class GroundedChatPipeline(Pipeline):
     Any decoding setting may be given here or with a call. So may the arguments of `decode_replies`,
     `quoting`, and `score_response`, which adds `response_log_prob` and `response_length` for a `response`.
     `precision="float32"` turns off all 8-bit arithmetic, in the model and the processor that it is given.
+    Like the device, it is not saved.
     """
 
     _load_processor = True
@@ -61,15 +62,17 @@ class GroundedChatPipeline(Pipeline):
     _load_feature_extractor = False
 
     def __init__(
-        self, model: PGChatModel, device: Any = None, precision: str = "auto", **kwargs: Any
+        self, model: PGChatModel, device: Any = None, precision: str | None = None, **kwargs: Any
     ) -> None:
-        if precision not in PRECISIONS:
+        if precision not in (None, *PRECISIONS):
             raise ValueError(f"precision must be {' or '.join(map(repr, PRECISIONS))}, not {precision!r}")
         if precision == "float32":
             kwargs.setdefault("projection", precision)
         super().__init__(model, device=_usable(device), **kwargs)
         if self.processor.hybrid:
-            self.processor.hybrid.prepare(self.device, precision)
+            self.processor.hybrid.embedder.to(self.device)
+        if self.processor.hybrid and precision:
+            self.processor.hybrid.set_precision(precision)
             model.reader.precision = precision
         if hasattr(model.config, "custom_pipelines"):
             # `pipeline()` leaves classes in this entry, and with those the config cannot be saved.
@@ -192,6 +195,8 @@ class GroundedChatPipeline(Pipeline):
         return processor
 
     def _sanitize_parameters(self, **settings: Any) -> tuple[dict[str, Any], dict[str, Any], dict[str, Any]]:
+        if "precision" in settings:
+            raise ValueError("`precision` holds for the indexed documents too, so give it to `load_pipeline`")
         self.processor.check_settings(*map(settings.get, ("dull_filter", "quoting", "min_confidence")))
         encoding, choosing = (
             {name: value for name in names if (value := settings.pop(name, None)) is not None}

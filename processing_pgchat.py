@@ -47,7 +47,7 @@ DULL_MODEL_NAME = "dull_replies.arpa"
 _SETTINGS = ("max_history_tokens", "max_fact_tokens", "retrieval", "with_cues", "candidates")
 _READER_SETTINGS = ("quoting", "min_confidence", "word_cost", "calibration", "stock_replies", "stock_turns")
 _HUB_OPTIONS = ("cache_dir", "force_download", "local_files_only", "revision", "subfolder", "token")
-_LONG_TEXT = 10_000  # characters
+_SLOW_TO_EMBED = 10_000  # characters
 _CHOICES = {"retrieval": (*SENTENCE_RETRIEVERS, HybridRetriever.name), "candidates": ("all", "faithful")}
 
 
@@ -156,7 +156,6 @@ class PGChatProcessor(ProcessorMixin):
         quoting: bool | None = None,
     ) -> Encoding:
         conversation, collection = self.conversation(history), Collection.of(document)
-        self.index_if_long(document)  # The retriever cannot tell that a collection is from files.
         context = self.retriever.retrieve(conversation, collection, self.max_fact_tokens)
         target = None
         if self.hybrid and response is not None:
@@ -167,12 +166,12 @@ class PGChatProcessor(ProcessorMixin):
         return self.encode_context(context, response, target, quoting)
 
     def index_if_long(self, document: Document) -> object:
-        """The index of a document that is slow to embed. `encode` finds it while it is held."""
+        """Index a document that is slow to embed. `encode` finds the index for as long as it is kept."""
         if not self.hybrid or isinstance(document, Iterator):  # which can be read only once
             return None
-        if sum(map(len, (collection := Collection.of(document)).parts)) <= _LONG_TEXT:
+        if sum(map(len, (collection := Collection.of(document)).parts)) <= _SLOW_TO_EMBED:
             return None
-        return self.hybrid.index(collection, is_from_files=getattr(document, "is_from_files", False))
+        return self.hybrid.index(collection)
 
     def conversation(self, history: History) -> Conversation:
         return Conversation.of(read_turns(history), self.max_history_tokens)
@@ -195,9 +194,9 @@ class PGChatProcessor(ProcessorMixin):
             return replace(encoding, encoder_inputs=dict(cues))
         if self.quoting if quoting is None else quoting:
             stock_replies = self.stock_replies
-            if self.stock_turns and target is None and context.latest_vector is not None:
-                turn = context.query.latest, context.latest_vector
-                stock_replies = nearest_stock_replies(*turn, self.stock_turns, self.hybrid.embedder)
+            if self.stock_turns and target is None:
+                vector = context.short_turn_vector
+                stock_replies = nearest_stock_replies(vector, self.stock_turns, self.hybrid.embedder)
             encoding = encode_for_quoting(context, self.tokenizer, self.hybrid.embedder.pieces, stock_replies)
         else:
             encoding = encode_for_wording(context, self.tokenizer, self.hybrid.embedder.pieces, response)

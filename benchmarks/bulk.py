@@ -3,6 +3,7 @@
 import argparse
 import json
 import os
+import shutil
 import sys
 import tempfile
 from collections.abc import Iterable
@@ -42,6 +43,7 @@ def time_pdf(args: argparse.Namespace, scratch: Path) -> None:
     measure(
         "read_documents, the PDF", "-c", "import sys, pgchat; pgchat.read_documents(sys.argv[1])", args.pdf
     )
+    shutil.rmtree(os.environ["PGCHAT_CACHE"])
     for title in ("chat --say, the PDF", "the same again"):
         measure_command(title, "chat", "--say", "How do I start?", "--document", args.pdf)
 

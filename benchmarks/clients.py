@@ -16,7 +16,7 @@ from urllib.request import urlopen
 
 from served import served
 from timing import describe_machine, print_ratios
-from workloads import folder_questions, paragraph_questions
+from workloads import folder_questions, paragraph_questions, write_documents
 
 CLIENTS = 8
 LARGE_BYTES = 10_000_000
@@ -87,14 +87,12 @@ def main() -> None:
     parser.add_argument("--corpus", type=Path, help="a sample file to make 10 MB of (default: docs/)")
     args = parser.parse_args()
     print(describe_machine())
-    rows = folder_questions(args.questions)
-    histories = [row["history"] for row in rows if row["document"] is rows[0]["document"]][:64]
-    bodies = [json.dumps({"inputs": {"history": history}}).encode() for history in histories]
     with tempfile.TemporaryDirectory() as scratch, ExitStack() as servers:
         os.environ["PGCHAT_CACHE"], folder = str(Path(scratch, "cache")), Path(scratch, "pages")
-        for name, text in rows[0]["document"].items():
-            (path := folder / Path(name).with_suffix(".md")).parent.mkdir(parents=True, exist_ok=True)
-            path.write_text(text, encoding="utf-8")
+        rows = folder_questions(args.questions)
+        histories = [row["history"] for row in rows if row["document"] is rows[0]["document"]][:80]
+        bodies = [json.dumps({"inputs": {"history": history}}).encode() for history in histories]
+        write_documents(folder, rows[0]["document"])
         addresses = {}
         for name, count in {"two cores": 2, "one core": 1}.items():
             with on_cores(count):

@@ -7,7 +7,7 @@ from functools import partial
 from pathlib import Path
 
 from questions import read_questions, replies_to
-from workloads import write_folder
+from workloads import write_documents, write_folder
 
 from pgchat import load_pipeline, read_documents
 from pgchat.evaluation.answers import figures, judge
@@ -25,9 +25,12 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as scratch:
         os.environ["PGCHAT_CACHE"] = str(args.cache or Path(scratch, "cache"))
         write_folder(folder := Path(scratch, "pages"), args.corpus, 1_000_000)
+        for source, pages in {row["source"]: row["document"] for row in rows}.items():
+            write_documents(folder / source, pages)
         pooled = read_documents(folder)
-        pooled |= {f"{row['source']}/{name}": text for row in rows for name, text in row["document"].items()}
-        for name, document in {"Embedded whole": pooled, "Shortlisted": dict(pooled)}.items():
+        # With text that is not from a file, it is a call's own document.
+        documents = {"Embedded whole": pooled, "Shortlisted": pooled | {"note": "Sent with a call."}}
+        for name, document in documents.items():
             chat, asked = load_pipeline(), [row | {"document": document} for row in rows]
             verdicts = judge(replies_to(asked, partial(chat.stream, min_confidence=0)))
             table[f"{name}, never declining"] = figures(verdicts)

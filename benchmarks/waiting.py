@@ -22,9 +22,9 @@ from workloads import ROOT, folder_questions, write_folder
 from pgchat import load_pipeline, read_documents
 
 PEER = "the peer, float32"
-IMPORTS = "import torch; from transformers import BertModel"
+IMPORTS = "import torch; from transformers import BertModel; print()"
 FIRST_REPLY = """import sys; from pgchat import load_pipeline, read_documents
-load_pipeline()({"history": [sys.argv[1]], "document": read_documents(sys.argv[2])})"""
+print(load_pipeline()({"history": [sys.argv[1]], "document": read_documents(sys.argv[2])})["reply"])"""
 
 
 def seconds_of(work: Callable[[], object]) -> float:
@@ -40,6 +40,9 @@ def time_turns(args: argparse.Namespace, scratch: Path) -> None:
     indexing, turns, words = defaultdict[str, float](float), defaultdict[str, list[float]](list), 0
     for chat in chats.values():
         chat({"history": ["Hello"], "document": "This call loads what the first one needs."})
+    if peer:
+        with torch.no_grad():
+            peer.index("This call loads what the first one needs. " * 50)
     for _, group in groupby(folder_questions(args.questions), lambda row: row.get("source")):
         rows = list(group)
         documents = rows[0]["document"]
@@ -81,10 +84,18 @@ def time_start(args: argparse.Namespace, scratch: Path) -> None:
         "pgchat chat, the example": [*chat, "--document", ROOT / "examples"],
         "pgchat chat, an indexed million words": [*chat, "--document", scratch / "1000000"],
         "load_pipeline, the example": ["-c", FIRST_REPLY, question, ROOT / "examples"],
+        "load_pipeline, an indexed million words": ["-c", FIRST_REPLY, question, scratch / "1000000"],
     }
-    run = partial(subprocess.run, check=True, capture_output=True)
-    functions = {name: partial(run, [sys.executable, *command]) for name, command in commands.items()}
-    print_ratios("From start to the first reply and exit", interleaved_medians(functions, args.rounds))
+    functions = {name: partial(_until_first_line, command) for name, command in commands.items()}
+    print_ratios("From start to the first reply", interleaved_medians(functions, args.rounds))
+
+
+def _until_first_line(arguments: list[Any]) -> None:
+    with subprocess.Popen([sys.executable, "-u", *arguments], stdout=subprocess.PIPE) as process:
+        line = process.stdout and process.stdout.readline()
+        process.kill()
+    if not line:
+        sys.exit(f"{arguments} printed nothing")
 
 
 def _reply(chat: Any, documents: dict[str, str], history: list[str]) -> object:

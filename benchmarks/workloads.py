@@ -43,9 +43,14 @@ def paragraph_questions(path: Path | None) -> Iterator[Sample]:
         yield {"history": row["history"], "document": document}
 
 
+def write_documents(folder: Path, documents: dict[str, str]) -> None:
+    for name, text in documents.items():
+        (path := folder / Path(name).with_suffix(".md")).parent.mkdir(parents=True, exist_ok=True)
+        path.write_text(text, encoding="utf-8")
+
+
 def write_folder(folder: Path, path: Path | None, words: int) -> list[list[str]]:
     """Write Markdown files of `words` words in all, and return a history that asks about each paragraph."""
-    folder.mkdir(parents=True, exist_ok=True)
     histories, written = [], 0
     files: dict[int, list[str]] = {}
     for row in paragraph_questions(path):
@@ -54,8 +59,7 @@ def write_folder(folder: Path, path: Path | None, words: int) -> list[list[str]]
         files.setdefault(written // _FILE_WORDS, []).append(row["document"])
         histories.append(row["history"])
         written += len(row["document"].split())
-    for number, paragraphs in files.items():
-        (folder / f"{number}.md").write_text("\n\n".join(paragraphs), encoding="utf-8")
+    write_documents(folder, {str(number): "\n\n".join(paragraphs) for number, paragraphs in files.items()})
     return histories
 
 

@@ -10,7 +10,7 @@ from typing import Any
 
 from ..retrieval.documents.reading import STANDARD_INPUT
 from .documents import add_document_option, documents_from, index_documents
-from .options import add_model_options, pipeline_from
+from .options import add_model_options, add_precision_option, pipeline_from
 
 _STYLES = {"generated": "", "history": "cyan", "document": "green"}
 _NOT_GROUNDED = "(This reply takes nothing from the document.)"
@@ -20,6 +20,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_document_option(parser, "what to answer from")
     parser.add_argument("--say", metavar="TEXT", help="give one reply to this, then exit")
     parser.add_argument("--json", action="store_true", help="print each result as a line of JSON")
+    add_precision_option(parser)
     add_model_options(parser, one_at_a_time=True)
 
 

@@ -10,6 +10,7 @@ from .options import (
     SAMPLES_HELP,
     add_column_options,
     add_model_options,
+    add_precision_option,
     columns_from,
     pipeline_from,
     positive,
@@ -29,6 +30,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         help="write --out as the DSTC7 submission file for this test.convos.txt",
     )
     add_column_options(parser)
+    add_precision_option(parser)
     add_model_options(parser)
 
 

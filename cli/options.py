@@ -41,14 +41,16 @@ def add_model_options(parser: argparse.ArgumentParser, one_at_a_time: bool = Fal
     device, described = ("cpu", "cpu") if one_at_a_time else (None, "a GPU if there is one")
     parser.add_argument("--model", help="a folder or a Hub id (default: the bundled model)")
     parser.add_argument("--device", default=device, help=f"such as cpu or cuda:0 (default: {described})")
+    parser.add_argument("--seed", type=int, help="makes sampling repeatable")
+    _add_flags(parser, "decoding settings (default: the model's own)", ReplySettings)
+
+
+def add_precision_option(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--precision",
         choices=("auto", "float32"),
-        default="auto",
-        help="float32 is exact and slower; auto uses 8-bit arithmetic where the processor has it",
+        help="float32 is exact and slower; the default uses 8-bit arithmetic where the processor has it",
     )
-    parser.add_argument("--seed", type=int, help="makes sampling repeatable")
-    _add_flags(parser, "decoding settings (default: the model's own)", ReplySettings)
 
 
 def pipeline_from(args: argparse.Namespace) -> Any:
@@ -60,7 +62,8 @@ def pipeline_from(args: argparse.Namespace) -> Any:
         set_seed(args.seed)
     flags = {name: getattr(args, name, None) for name in ReplySettings.model_fields}
     settings = validated(ReplySettings, flags).model_dump(exclude_none=True)
-    return load_pipeline(args.model, device=args.device, precision=args.precision, **settings)
+    precision = getattr(args, "precision", None)  # An export does not store one.
+    return load_pipeline(args.model, device=args.device, precision=precision, **settings)
 
 
 def _add_flags(parser: argparse.ArgumentParser, title: str, schema: type[BaseModel]) -> None:

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from .documents import add_document_option
-from .options import add_model_options, pipeline_from, positive
+from .options import add_model_options, add_precision_option, pipeline_from, positive
 
 _EXAMPLES = Path(__file__).parents[1] / "examples"
 
@@ -35,6 +35,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     gaps.add_argument(
         "--low-confidence", type=float, default=0.5, metavar="N", help="what counts as low (default: 0.5)"
     )
+    add_precision_option(parser)
     add_model_options(parser, one_at_a_time=True)
 
 

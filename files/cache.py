@@ -24,7 +24,7 @@ logger = logging.getLogger(__name__)
 
 def cache_folder() -> Path:
     general = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")
-    return Path(os.environ.get("PGCHAT_CACHE") or general / "pgchat") / "documents"
+    return Path(os.environ.get("PGCHAT_CACHE") or general / "pgchat") / "pgchat-entries"
 
 
 class DiskCache:
@@ -37,7 +37,7 @@ class DiskCache:
 
     def __init__(self, folder: Path | None = None) -> None:
         self.folder = folder or cache_folder()
-        self._is_usable = True
+        self._is_usable, self._has_grown = True, False
         try:
             self.folder.mkdir(mode=0o700, parents=True, exist_ok=True)
             self.folder.chmod(0o700)  # which also fails if the folder is another user's
@@ -62,6 +62,7 @@ class DiskCache:
             with tempfile.NamedTemporaryFile(dir=self.folder, prefix=f"{path.name}.", delete=False) as file:
                 file.write(hashlib.sha256(key + masked).digest() + masked)
             Path(file.name).replace(path)
+            self._has_grown = True
         except OSError as error:
             self._give_up(error)
 
@@ -69,7 +70,9 @@ class DiskCache:
         return self.folder / hashlib.sha256(f"name {_FORMAT} ".encode() + key).hexdigest()
 
     def prune(self) -> None:
-        """Remove what has long been unused, and the least recently used beyond `MAX_BYTES`."""
+        """After a write, remove what has long been unused, and the least recently used beyond `MAX_BYTES`."""
+        if not self._has_grown:
+            return
         oldest, room = time.time() - MAX_UNUSED_DAYS * 24 * 3600, MAX_BYTES
         with suppress(OSError):  # another process is pruning
             files = {path: path.stat() for path in self.folder.iterdir() if _OWN_FILE.fullmatch(path.name)}

@@ -13,15 +13,14 @@ from ..retrieval.embedder import Embedder
 from ..text.phrases import phrase_key
 
 _MIN_SIMILARITY = 0.5
-_MAX_WORDS = 12
 
 
 @torch.inference_mode()
 def nearest_stock_replies(
-    turn: str, vector: Tensor, stock_turns: Mapping[str, Sequence[str]], embedder: Embedder
+    vector: Tensor | None, stock_turns: Mapping[str, Sequence[str]], embedder: Embedder
 ) -> list[str]:
-    """One reply or none. `vector` is the turn's; `stock_turns` gives the turns that each reply answers."""
-    if len(phrase_key(turn).split()) > _MAX_WORDS:
+    """One reply or none. `vector` is a short turn's, and `stock_turns` are those that each reply answers."""
+    if vector is None:
         return []
     replies, turns = zip(
         *((reply, text) for reply, texts in stock_turns.items() for text in texts), strict=True

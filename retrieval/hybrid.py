@@ -19,6 +19,7 @@ from ..text.sentences import Passage
 from .context import Collection, Context, Conversation
 from .embedder import Embedder
 from .outline import Outline, Window
+from .own_files import were_read
 from .passage_index import PassageIndex, Runner
 from .ranking import best_first
 from .spelling import corrected
@@ -59,7 +60,7 @@ class WindowContext(Context):
     units: list[int]
     quoted: list[int]  # the units that the last reply quoted
     features: np.ndarray | None  # [units, features]
-    latest_vector: Tensor | None = None  # the latest turn's, if it was embedded
+    short_turn_vector: Tensor | None = None  # of `query.short_turn`, if it was embedded
 
     @classmethod
     def of(
@@ -99,13 +100,13 @@ class HybridRetriever:
         """A copy starts with no indexes, and a lock of its own."""
         return type(self), (self.embedder,)
 
-    def prepare(self, device: torch.device, precision: str) -> None:
-        """Move the embedder. If its precision changes, the vectors made so far are dropped."""
+    def set_precision(self, precision: str) -> None:
+        """If it changes, the indexes made so far are dropped."""
         if precision != self.embedder.precision:
             with self._lock:
                 self._indexes.clear()
                 self._held, self._recent = None, []
-        self.embedder.to(device).precision = precision
+        self.embedder.precision = precision
 
     def hold(
         self, document: Collection, run_text: Runner = operator.call, run_model: Runner = operator.call
@@ -126,8 +127,10 @@ class HybridRetriever:
         """Only the parts that no index in memory has are embedded. The runners split and embed them."""
         with self._lock:
             index = self._indexes.get(document)
-        if index is None or (is_from_files and index.skipped.any()):
-            index = self._embedded(_split(document, run_text), run_model, is_from_files)
+        if index is None or index.skipped.any():
+            is_from_files = is_from_files or were_read(document)
+            if index is None or is_from_files:
+                index = self._embedded(_split(document, run_text), run_model, is_from_files)
         with self._lock:
             self._indexes[index.outline.document] = index
             if index is not self._held:
@@ -161,7 +164,7 @@ class HybridRetriever:
         scorer = Scorer(self.embedder, index, query)
         passages = index.outline.within(scorer.ranked_passages(), max_tokens)
         context = WindowContext.of(conversation, index, passages, scorer.quoted, scorer.features, query)
-        return replace(context, latest_vector=scorer.vectors[1])
+        return replace(context, short_turn_vector=scorer.short_turn_vector)
 
     def outline(self, document: Collection) -> Outline:
         return self.index(document).outline
@@ -186,7 +189,11 @@ class Scorer:
     def __init__(self, embedder: Embedder, index: PassageIndex, query: Query) -> None:
         self.index, self.outline = index, index.outline
         self.quoted = index.quoted_in(query.last_reply)
-        self.vectors = embedder.queries(list(dict.fromkeys([query.text, query.latest])))[[0, -1]].cpu()
+        # In one pass, as a pass over a few words costs nearly as much as one over all three.
+        texts = list(dict.fromkeys([query.text, query.latest, query.short_turn or query.latest]))
+        vectors = dict(zip(texts, embedder.queries(texts).cpu(), strict=True))
+        self.vectors = torch.stack([vectors[query.text], vectors[query.latest]])
+        self.short_turn_vector = vectors[query.short_turn] if query.short_turn else None
         self.similarities = (index.passage_vectors @ self.vectors.T).numpy()  # [passages, 2]
         self.bm25 = index.bm25.scores(query.latest)
         self._late_vectors: dict[int, Tensor] = {}  # by unit

@@ -146,7 +146,8 @@ class PassageIndex:
         self.unit_vectors.numpy()[list(chain(*runs))] = vectors[is_unit]
 
     def _key(self, embedder: Embedder, block: range) -> bytes:
-        texts = [(*self.outline.passage_window(one)[::2], len(self.outline.passages[one])) for one in block]
+        windows = [(self.outline.passage_window(one), self.outline.passages[one]) for one in block]
+        texts = [(window.text, window.offsets, len(units)) for window, units in windows]
         return hashlib.sha256(
             json.dumps([embedder.fingerprint, embedder.is_approximate, texts]).encode()
         ).digest()

@@ -13,14 +13,17 @@ from typing import Any
 
 _SECONDS_BETWEEN_CHECKS = 0.1
 _PROGRAM = """
-import gc, pickle, sys
+import gc, pickle, sys, traceback
 gc.set_threshold(100_000)
 answer, sys.stdout = sys.stdout.buffer, sys.stderr
 sys.path[:] = pickle.load(sys.stdin.buffer)
 try:
     outcome = pickle.load(sys.stdin.buffer)(), None
-except Exception as error:
-    outcome = None, ValueError(str(error)) if isinstance(error, ValueError) else RuntimeError(type(error))
+except ValueError as error:
+    outcome = None, ValueError(str(error))
+except Exception as error:  # whose message may quote someone's text
+    where = "".join(traceback.format_tb(error.__traceback__))
+    outcome = None, ChildProcessError(f"{type(error).__name__} in another process:\\n{where}")
 pickle.dump(outcome, answer)
 """
 
@@ -43,6 +46,8 @@ def run_apart(step: Callable[[], Any], check: Callable[[], None]) -> Any:
                 check()
         finally:
             process.kill()
+    if process.returncode:
+        raise ChildProcessError(f"another process ended with status {process.returncode}")
     result, error = pickle.loads(answer)
     if error:
         raise error

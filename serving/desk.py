@@ -35,7 +35,7 @@ class HelpDesk:
             raise ValueError(f"{unanswered.path} would be served as a document; keep the questions elsewhere")
         self.chat, self.library, self.unanswered = chat, library, unanswered
         self.has_reader = chat.processor.hybrid is not None
-        self.workers = Workers(self.has_reader)
+        self.workers = Workers(self.has_reader and chat.device.type == "cpu")
         self._batcher = Batcher(chat)
         # On this thread, where Ctrl-C can stop it.
         hold_documents(chat, library.documents)
@@ -97,7 +97,9 @@ class HelpDesk:
 
 
 def _splitter(job: Job, texts: Iterable[str]) -> Runner:
-    return job.run_apart if sum(map(len, texts)) > _VERY_LONG_TEXT else operator.call
+    if (size := sum(map(len, texts))) > _VERY_LONG_TEXT:
+        return job.run_apart
+    return job.run_text if size > _LONG_TEXT else operator.call
 
 
 class _UnlessAbandoned(StoppingCriteria):

@@ -52,6 +52,7 @@ class Library:
             except Exception as error:  # a reader's bug must not leave the other files as they were
                 report(f"Skipped {file.path}")
                 log_failure(error)
+        cache.prune()
         self._texts = texts
         try:
             _check_size(texts)

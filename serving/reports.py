@@ -17,6 +17,8 @@ _caught = threading.local()
 def log_failure(error: BaseException) -> None:
     """Where it happened, but not its message, which may quote someone's text."""
     frames = "".join(traceback.format_tb(error.__traceback__))
+    if isinstance(error, ChildProcessError):  # `run_apart` has left the text out of its message
+        frames += str(error)
     logger.error("Unexpected %s:\n%s", type(error).__name__, frames)
 
 

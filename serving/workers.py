@@ -20,10 +20,10 @@ class AbandonedError(Exception):
 
 
 class Workers:
-    def __init__(self, has_reader: bool) -> None:
+    def __init__(self, shares_cores: bool) -> None:
         self.stopping = threading.Event()
-        # A reader answers one batch on each core. Any other model splits each operation over all of them.
-        threads = min(free_cores(), _MAX_CORES) if has_reader else 1
+        # A reader on a CPU answers one batch on each core. Any other model takes the whole device.
+        threads = min(free_cores(), _MAX_CORES) if shares_cores else 1
         self.model = ThreadPoolExecutor(threads, "pgchat-model")
         # Long texts are read and split one at a time, which leaves the other cores to replies.
         self.text = ThreadPoolExecutor(1, "pgchat-text")

@@ -121,6 +121,8 @@ def test_float32_is_one_setting_away_and_the_batch_changes_nothing():
         assert result["reply"] == near["reply"] == truth["reply"]
         assert result["confidence"] == pytest.approx(truth["confidence"], abs=2e-4)
         assert near["confidence"] == pytest.approx(truth["confidence"], abs=0.05)
+    type(exact)(exact.model, processor=exact.processor)
+    assert exact.model.reader.precision == exact.processor.hybrid.embedder.precision == "float32"
     assert exact.settings()["projection"] == "float32"
     with pytest.raises(ValueError, match="precision must be 'auto' or 'float32', not 'int4'"):
         load_pipeline(precision="int4")

@@ -10,6 +10,7 @@ import pytest
 
 from pgchat import load_pipeline, read_documents
 from pgchat.data_scripts.mix.variations import with_typo
+from pgchat.replies.results import DECLINING_REPLY
 
 EXAMPLES = Path(__file__).parents[1] / "examples"
 BUILT = (
@@ -169,6 +170,11 @@ def test_an_overview_is_the_documents_opening(ask):
 def test_small_talk_gets_a_stock_reply(ask, turn, opening):
     result = ask(turn)
     assert result["reply"].startswith(opening) and not result["grounded"]
+
+
+@pytest.mark.parametrize("turn", ["Perfect! 👍", "Brilliant :)", "Lovely!!!"])
+def test_marks_and_emoji_do_not_hide_small_talk(ask, turn):
+    assert ask(turn)["reply"] == ask(turn.split()[0].strip("!").lower())["reply"] != DECLINING_REPLY
 
 
 def test_a_remark_gets_a_related_passage(ask):

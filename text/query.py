@@ -3,11 +3,13 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
+from .phrases import phrase_key
 from .words import single_spaced
 
 LATEST_WORDS = 60
 # Words kept from the start of each turn before the latest, newest first: the bot's, the user's, and so on.
 _EARLIER_WORDS = (16, 20, 0, 12)
+_SHORT_TURN_WORDS = 12
 _SEPARATOR = " | "
 
 
@@ -38,3 +40,9 @@ class Query(NamedTuple):
     @property
     def latest(self) -> str:
         return self.text[: self.turns[0][1]]
+
+    @property
+    def short_turn(self) -> str | None:
+        """The latest turn's bare words, if they are few enough to be small talk."""
+        key = phrase_key(self.latest)
+        return key if len(key.split()) <= _SHORT_TURN_WORDS else None

@@ -16,13 +16,6 @@ MAX_CHARACTERS = 20_000_000
 MAX_TURNS = 100_000
 
 
-class Files(dict[str, str]):
-    """Texts by name, as `read_documents` gives them. However long, they are embedded whole, and cached."""
-
-    # Asked for by name, as a repo's remote code has a copy of this class.
-    is_from_files = True
-
-
 def document_parts(document: Document) -> list[str]:
     """The document's texts, in order."""
     if isinstance(document, Mapping):

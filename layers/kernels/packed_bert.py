@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 from functools import partial
 from itertools import chain
-from typing import Any
+from typing import Any, NamedTuple
 from weakref import WeakKeyDictionary
 
 import torch
@@ -22,7 +22,14 @@ _MIN_GROUP_PIECES = 24
 
 Product = Callable[[Tensor], Tensor]
 
-_int8_by_model: WeakKeyDictionary[nn.Module, tuple[Tensor, list[list[Product]]]] = WeakKeyDictionary()
+
+class _Rounded(NamedTuple):
+    versions: list[tuple[int, int]]
+    sample: Tensor
+    products: list[list[Product]]
+
+
+_int8_by_model: WeakKeyDictionary[nn.Module, _Rounded] = WeakKeyDictionary()
 
 
 def bert_states(
@@ -130,12 +137,16 @@ def _side_by_side(layers: list[nn.Linear], rows: Tensor) -> Tensor:
 
 
 def _int8_products(bert: Any) -> list[list[Product]]:
-    """Cached until the weights change, which a sample of each shows."""
+    """Cached until the weights change. A sample of each shows even a change that was made through `.data`."""
     grouped = _linear_layers(bert)
-    flat = [layer for products in grouped for layers in products for layer in layers]
-    sample = torch.cat([part for layer in flat for part in (layer.weight[0], layer.bias)])
+    layers = [layer for products in grouped for same_input in products for layer in same_input]
+    if any(type(one) is not nn.Linear or one._forward_hooks or one._forward_pre_hooks for one in layers):
+        return _float_products(bert)  # An adapter or a hook must be called.
+    weights = [layer.weight for layer in layers]
+    versions = [(weight.data_ptr(), weight.is_inference() or weight._version) for weight in weights]
+    sample = torch.cat([part for layer in layers for part in (layer.weight[0], layer.bias)])
     known = _int8_by_model.get(bert)
-    if known is None or not torch.equal(known[0], sample):
-        known = sample, on_each_core(lambda products: list(map(Int8Linear, products)), grouped)
-        _int8_by_model[bert] = known
-    return known[1]
+    if known is None or known.versions != versions or not torch.equal(known.sample, sample):
+        rounded = on_each_core(lambda products: list(map(Int8Linear, products)), grouped)
+        known = _int8_by_model[bert] = _Rounded(versions, sample, rounded)
+    return known.products

@@ -8,7 +8,7 @@ from pathlib import Path
 from tqdm import tqdm
 
 from ...files.cache import DiskCache
-from ...text.samples import Files
+from ..own_files import note_read
 from .formats import FORMATS, UNREAD, suffix_of
 from .reading import STANDARD_INPUT, read_document, report
 
@@ -26,7 +26,9 @@ def read_documents(paths: Paths) -> dict[str, str]:
     """
     given = _as_list(paths)
     files = list_documents(given)
-    documents, cache = Files(), DiskCache() if files else None
+    if not given:
+        return {}
+    documents, cache = {}, DiskCache()
     for name, path in tqdm(files.items(), "Reading", unit=" files", delay=1, leave=False, disable=None):
         try:
             documents[name] = read_document(path, cache)
@@ -34,9 +36,11 @@ def read_documents(paths: Paths) -> dict[str, str]:
             if len(files) == 1:
                 raise
             report(f"Skipped {error}")
-    if given and not documents:
+    if not documents:
         cause = "none of the files can be read" if files else "no documents found"
         raise ValueError(f"{', '.join(map(str, given))}: {cause}")
+    cache.prune()
+    note_read(documents)
     return documents
 
 

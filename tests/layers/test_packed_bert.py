@@ -1,7 +1,11 @@
 import multiprocessing
 import random
+import subprocess
+import sys
 import threading
+import time
 from concurrent.futures import ThreadPoolExecutor
+from contextvars import ContextVar
 
 import pytest
 import torch
@@ -81,6 +85,10 @@ def test_int8_is_close_whatever_the_batch_and_follows_the_weights(two_cores):
     bert.encoder.layer[0].output.dense.weight.data.mul_(-5)
     changed = one_at_a_time(bert, ids, types, lengths)
     assert error(packed(bert, ids, types, lengths), changed) < 0.02 < error(exact, changed)
+    bert.encoder.layer[0].output.dense.weight[1:] = 0
+    assert error(packed(bert, ids, types, lengths), one_at_a_time(bert, ids, types, lengths)) < 0.01
+    bert.encoder.layer[0].intermediate.dense.register_forward_hook(lambda *given: given[-1] + 9)
+    assert error(packed(bert, ids, types, lengths), one_at_a_time(bert, ids, types, lengths)) < 1e-6
 
 
 @needs_int8
@@ -114,6 +122,41 @@ def test_nested_calls_from_many_threads_keep_their_order_and_their_errors(two_co
     ]
     with pytest.raises(ZeroDivisionError):
         on_each_core(lambda row: on_each_core(lambda column: 1 / column, range(row)), [0, 0, 3])
+
+
+def test_after_an_error_no_further_item_starts_and_the_caller_s_context_holds(two_cores):
+    name, seen, failed = ContextVar("name"), [], threading.Event()
+
+    def work(item):
+        seen.append(name.get())
+        if not item:
+            failed.set()
+            raise KeyError
+        failed.wait(30)
+        time.sleep(0.01)
+
+    name.set("mine")
+    with pytest.raises(KeyError):
+        on_each_core(work, range(500))
+    both = threading.Barrier(2)
+    on_each_core(lambda _: both.wait(30), "ab")  # Both threads are free again.
+    assert set(seen) == {"mine"} and len(seen) < 500
+
+
+def test_a_thread_that_outlives_the_main_one_is_still_served():
+    program = """
+import threading, torch
+from pgchat.layers.kernels.cores import on_each_core
+def late():
+    threading.main_thread().join()
+    for cores in (2, 3):
+        torch.set_num_threads(cores)
+        print(on_each_core(abs, [-1, -cores]))
+torch.set_num_threads(2)
+on_each_core(abs, [1, 2])
+threading.Thread(target=late).start()
+"""
+    assert subprocess.check_output([sys.executable, "-c", program], text=True) == "[1, 2]\n[1, 3]\n"
 
 
 def test_one_caller_gets_both_cores(two_cores):

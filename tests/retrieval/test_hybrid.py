@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from tiny_reader import tiny_reader_chat
 
-from pgchat import processing_pgchat, read_documents
+from pgchat import read_documents
 from pgchat.retrieval import hybrid
 from pgchat.retrieval.context import Collection
 from pgchat.retrieval.embedder import Embedder
@@ -49,11 +49,8 @@ def test_a_long_document_has_only_its_shortlist_embedded_and_that_scores_the_sam
     np.testing.assert_allclose(list(short.values()), list(whole.values()), atol=2e-3)
 
 
-def test_files_are_embedded_whole_and_cached_but_the_same_text_in_a_call_is_not(
-    embedded, tmp_path, monkeypatch
-):
+def test_files_are_embedded_whole_and_cached_but_other_text_is_not(embedded, tmp_path, monkeypatch):
     monkeypatch.setenv("PGCHAT_CACHE", str(cache := tmp_path / "cache"))
-    monkeypatch.setattr(processing_pgchat, "_LONG_TEXT", 100)
     (tmp_path / "manual.md").write_text(MANUAL)
     files, chat = read_documents(tmp_path / "manual.md"), tiny_reader_chat(tmp_path / "pieces")
 
@@ -62,9 +59,9 @@ def test_files_are_embedded_whole_and_cached_but_the_same_text_in_a_call_is_not(
         chat({"history": ["what is k17x for"], "document": document})
         return len(embedded)
 
-    assert 0 < count_embedded(chat, dict(files)) <= 5
+    assert 0 < count_embedded(chat, files | {"visitor": "The cup is red."}) <= 5
     assert len(list(cache.iterdir())) == 1  # the file's text
-    assert [count_embedded(chat, files) for _ in range(2)] == [len(CODES), 0]
+    assert [count_embedded(chat, dict(files)) for _ in range(2)] == [len(CODES), 0]
     assert count_embedded(tiny_reader_chat(tmp_path / "pieces"), files) == 0
 
 

@@ -7,7 +7,7 @@ from tiny_reader import tiny_reader_chat
 def cache(tmp_path, monkeypatch):
     monkeypatch.setenv("PGCHAT_CACHE", str(tmp_path / "cache"))
     monkeypatch.delenv("PGCHAT_API_KEY", raising=False)
-    return tmp_path / "cache" / "documents"
+    return tmp_path / "cache" / "pgchat-entries"
 
 
 @pytest.fixture

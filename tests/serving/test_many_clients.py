@@ -157,10 +157,15 @@ def test_a_long_text_gives_the_same_when_another_process_takes_it(client, monkey
     assert len(steps) == 3
 
 
-def test_another_process_is_killed_when_its_work_is_abandoned():
+def test_another_process_reports_its_failure_and_is_killed_when_abandoned():
     def check():
         raise AbandonedError
 
     assert run_apart(os.getpid, lambda: None) != os.getpid()
+    with pytest.raises(ChildProcessError, match="status 3"):
+        run_apart(partial(os._exit, 3), lambda: None)
+    with pytest.raises(ChildProcessError, match="KeyError in another process") as failure:
+        run_apart(partial({}.pop, "private words"), lambda: None)
+    assert "private" not in str(failure.value)
     with pytest.raises(AbandonedError):
         run_apart(partial(time.sleep, 3600), check)  # which would not return if it waited
