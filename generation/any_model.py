@@ -1,23 +1,21 @@
 """Algorithm 1 as a `custom_generate` method for any decoder-only or encoder-decoder model."""
 
 import copy
-from collections import defaultdict
 from typing import Any
 
 import torch
 from torch import Tensor
 from transformers import (
-    EncoderDecoderCache,
     GenerationConfig,
     LogitsProcessorList,
     PreTrainedModel,
     StoppingCriteriaList,
 )
 from transformers.generation import GenerateBeamDecoderOnlyOutput, GenerateBeamEncoderDecoderOutput
-from transformers.generation.utils import ALL_CACHE_NAMES
 
 from .bridge import run_search
 from .features import FeatureFunction
+from .model_stepper import ModelStepper
 from .pruning import PruningRule
 from .settings import combine
 
@@ -35,10 +33,6 @@ _OTHER_METHODS = {
     "assistant_early_exit": None,
     "use_mtp": False,
     "low_memory": False,
-}
-_LAYER_OUTPUTS = {
-    "output_attentions": ("attentions", "decoder_attentions", "cross_attentions"),
-    "output_hidden_states": ("hidden_states", "decoder_hidden_states"),
 }
 
 
@@ -85,7 +79,7 @@ def cluster_beam_search(
         candidate_features=candidate_features,
         pruning_rule=pruning_rule,
     )
-    stepper = _ModelStepper(model, config, model_kwargs)
+    stepper = ModelStepper(model, config, model_kwargs)
     searched = run_search(
         stepper,
         stepper.embed,
@@ -125,64 +119,3 @@ def _with_search_settings(config: GenerationConfig, **asked: Any) -> GenerationC
     config = copy.copy(config)
     vars(config).update(combine(stored, num_beams=config.num_beams, **asked))
     return config
-
-
-def _decoder_embeddings(model: PreTrainedModel) -> torch.nn.Module:
-    """An encoder-decoder model may read one vocabulary and write another."""
-    decoder = model.get_decoder() if model.config.is_encoder_decoder else model
-    # FSMT's decoder is a plain module, without transformers' methods.
-    return (
-        decoder.get_input_embeddings() if hasattr(decoder, "get_input_embeddings") else decoder.embed_tokens
-    )
-
-
-class _ModelStepper:
-    """A `StepFunction` that drives a model and its cache through the hooks that `generate` itself uses."""
-
-    def __init__(self, model: PreTrainedModel, config: GenerationConfig, inputs: dict[str, Any]) -> None:
-        self.model, self.config, self.inputs = model, config, inputs
-        self.embeddings = _decoder_embeddings(model)
-        self.layer_outputs: dict[str, tuple[Any, ...]] = defaultdict(tuple)
-        self.wanted = [
-            name for flag, names in _LAYER_OUTPUTS.items() if getattr(config, flag) for name in names
-        ]
-
-    def __call__(self, sequences: Tensor, rows: Tensor | None, counts: list[int]) -> Tensor:
-        model = self.model
-        if rows is None:
-            outputs = model._prefill(sequences, self.config, self.inputs)
-        else:
-            self._reorder_cache(rows)
-            new_tokens = 1 if self.config.use_cache else None
-            inputs = model.prepare_inputs_for_generation(
-                sequences, next_sequence_length=new_tokens, **self.inputs
-            )
-            outputs = model(**inputs, return_dict=True)
-        self.inputs = model._update_model_kwargs_for_generation(
-            outputs, self.inputs, is_encoder_decoder=model.config.is_encoder_decoder
-        )
-        for name in self.wanted:
-            if outputs.get(name):
-                self.layer_outputs[name] += (outputs[name],)
-        return outputs.logits[:, -1].to(sequences.device, torch.float32)
-
-    def _reorder_cache(self, rows: Tensor) -> None:
-        """Only self-attention differs between a prompt's beams, so nothing else needs reordering."""
-        name = next((name for name in ALL_CACHE_NAMES if name in self.inputs), "")
-        if (cache := self.inputs.get(name)) is None:
-            return
-        if hasattr(self.model, "_reorder_cache"):
-            self.inputs[name] = self.model._reorder_cache(cache, rows)
-        elif isinstance(cache, EncoderDecoderCache):
-            cache.self_attention_cache.reorder_cache(rows)
-        else:
-            cache.reorder_cache(rows)
-
-    def embed(self, tokens: Tensor) -> Tensor:
-        return self.embeddings(tokens.to(self.model.device)).to(tokens.device)
-
-    def outputs(self) -> dict[str, Any]:
-        """The cache, and the attentions and hidden states that were asked for."""
-        encoded = self.inputs.get("encoder_outputs") or {}
-        of_encoder = {f"encoder_{name}": encoded[name] for name in self.wanted if name in encoded}
-        return {"cache": self.inputs.get("cache"), **self.layer_outputs, **of_encoder}
