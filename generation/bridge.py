@@ -10,18 +10,18 @@ from transformers.generation import EosTokenCriteria, MaxLengthCriteria
 
 from .features import Embed, Features, MeanEmbedding
 from .pruning import prune_by_quota
-from .search import Hypotheses, SearchSettings, StepFunction, search
+from .search import Replies, SearchSettings, StepFunction, search
 
 
 class SearchOutput(NamedTuple):
-    replies: Hypotheses
+    replies: Replies
     # One table for each step, with `output_scores` or `output_logits`.
     scores: tuple[Tensor, ...] | None
     logits: tuple[Tensor, ...] | None
 
     def rows(self, wanted: Tensor, num_beams: int) -> tuple[Tensor, Tensor, Tensor]:
         """Sequences, scores and beam indices of the `wanted` replies [batch, n], one to a row."""
-        scores, sequences, beams = (part[wanted] for part in self.replies)
+        scores, sequences, beams = (part[wanted] for part in self.replies[:3])
         unused = beams.shape[1] - int((beams >= 0).sum(1).max())
         beams = (beams + wanted.nonzero()[:, :1] * num_beams).where(beams >= 0, -1)
         return sequences[:, : sequences.shape[1] - unused], scores, beams[:, : beams.shape[1] - unused]
@@ -35,7 +35,6 @@ def run_search(
     stopping_criteria: StoppingCriteriaList,
     config: GenerationConfig,
     normalize: Callable[[Tensor], Tensor] = lambda log_probs: log_probs,
-    warm_start: bool = False,
 ) -> SearchOutput:
     """`input_ids` holds each prompt `num_beams` times. `normalize` turns logits into log-probabilities."""
     scores: list[Tensor] = []
@@ -66,7 +65,7 @@ def run_search(
         step,
         input_ids[:: config.num_beams],
         Features(own_features) if own_features else MeanEmbedding(embed),
-        _search_settings(config, input_ids.shape[1], warm_start),
+        _search_settings(config, input_ids.shape[1]),
         getattr(config, "pruning_rule", prune_by_quota),
         (lambda sequences: criteria(sequences, tuple(scores))) if criteria else None,
     )
@@ -77,7 +76,7 @@ def end_tokens(config: GenerationConfig) -> list[int]:
     return [] if config._eos_token_tensor is None else config._eos_token_tensor.tolist()
 
 
-def _search_settings(config: GenerationConfig, prompt_length: int, warm_start: bool) -> SearchSettings:
+def _search_settings(config: GenerationConfig, prompt_length: int) -> SearchSettings:
     return SearchSettings(
         num_beams=config.num_beams,
         num_clusters=config.num_clusters,
@@ -90,5 +89,6 @@ def _search_settings(config: GenerationConfig, prompt_length: int, warm_start: b
         num_return_sequences=config.num_return_sequences,
         early_stopping=config.early_stopping,
         beam_margin=getattr(config, "beam_margin", 0.0),
-        warm_start=warm_start,
+        warm_start=getattr(config, "warm_start", False),
+        diversity=getattr(config, "diversity", 0.0),
     )

@@ -6,6 +6,7 @@ import torch
 from torch import Tensor
 
 MAX_ROUNDS = 10
+NO_SEED = -1
 
 
 class Points(NamedTuple):
@@ -28,22 +29,25 @@ class Points(NamedTuple):
 def kmeans(points: Points, present: Tensor, clusters: int, seeds: Tensor | None = None) -> Tensor:
     """Each point's cluster [batch, points], starting from the points `seeds`, or the first, as centroids.
 
-    Points that are not `present` must come last; they move no centroid. An emptied cluster stays put.
+    Points that are not `present` must come last; they move no centroid. An emptied cluster stays put, and
+    one whose seed is NO_SEED stays empty.
     """
     basis = points.basis.to(torch.promote_types(points.basis.dtype, torch.float32))
     (batch, rows, _), terms = basis.shape, points.parts.shape[1]
-    clusters = min(clusters, present.shape[1])
+    clusters = min(clusters, present.shape[1]) if seeds is None else seeds.shape[1]
     # Rows of the batch's bases laid end to end: [terms, batch, points].
     parts = (points.parts + rows * torch.arange(batch, device=basis.device)[:, None, None]).transpose(0, 1)
     if seeds is None:
         seeds = torch.arange(clusters, device=basis.device).expand(batch, -1)
+        is_seeded = present[:, :clusters]
+    else:
+        is_seeded, seeds = seeds != NO_SEED, seeds.clamp(min=0)
+        is_seeded &= present.gather(1, seeds)
     seed_parts = parts.gather(2, seeds.expand(terms, -1, -1))
     centroids = torch.nn.functional.embedding(seed_parts, basis.flatten(0, 1)).sum(0)
     # The same words in another order give the same centroid. A tiny penalty breaks such ties by rank.
     epsilon = 64 * torch.finfo(basis.dtype).eps * centroids.square().sum(-1).amax(-1, keepdim=True)
-    penalties = (epsilon * torch.arange(clusters, device=basis.device)).masked_fill(
-        ~present.gather(1, seeds), torch.inf
-    )
+    penalties = (epsilon * torch.arange(clusters, device=basis.device)).masked_fill(~is_seeded, torch.inf)
     bags, cells = parts.flatten(1).T.contiguous(), parts * clusters
     weights = present.to(basis.dtype).expand(terms, -1, -1).flatten()
 

@@ -26,6 +26,7 @@ class NBest(ModelOutput):
     token_log_probs, modes, positions: As in the model's output, for each token after the start mark.
     scores, logits, beam_indices: As in transformers, with `output_scores` or `output_logits`.
     assessment: A reader's scores, with one row for each sample.
+    clusters: In beam search, the cluster of its sample that each row is from; [rows].
     """
 
     sequences: Tensor | None = None
@@ -38,6 +39,7 @@ class NBest(ModelOutput):
     logits: tuple[Tensor, ...] | None = None
     beam_indices: Tensor | None = None
     assessment: Any = None
+    clusters: Tensor | None = None
 
 
 class Stepper(Protocol):
@@ -56,8 +58,8 @@ class Stepper(Protocol):
 class ClusterGenerationMixin(GenerationMixin):
     """Beam search is Algorithm 1. Greedy search and sampling are transformers' own, under the same bans.
 
-    `generate` also takes `num_clusters`, `candidate_pool`, `beam_margin`, `projection`,
-    `candidate_features` and `pruning_rule`.
+    `generate` also takes `num_clusters`, `diversity`, `warm_start`, `candidate_pool`, `beam_margin`,
+    `projection`, `candidate_features` and `pruning_rule`.
     """
 
     def _stepper(self, encoder_outputs: Any, config: GenerationConfig) -> Stepper:
@@ -137,6 +139,7 @@ class ClusterGenerationMixin(GenerationMixin):
             logits=searched.logits,
             beam_indices=beam_indices,
             assessment=kwargs["encoder_outputs"].assessment,
+            clusters=replies.clusters[found],
         )
 
     def _sample(

@@ -69,6 +69,8 @@ class ModelStepper:
             and (positions is None or positions.ndim == 2)
             and can_share(self.inputs.get("cache"))
             and not hasattr(self.model, "_reorder_cache")
+            # RecurrentGemma keeps its state in its own layers, where it cannot be repeated.
+            and self.model.config.model_type != "recurrent_gemma"
             and not self.wanted
         )
 

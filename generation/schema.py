@@ -19,6 +19,10 @@ class DecodingSettings(BaseModel):
     num_clusters: int | None = _setting("K-means clusters; 1 is plain beam search", ge=1)
     num_return_sequences: int | None = _setting("size of the n-best that a reply is chosen from", ge=1)
     candidate_pool: Literal["per_beam", "global"] | None = _setting("which candidates are clustered")
+    diversity: float | None = _setting(
+        "nats that a repeated bigram costs; 0 is Algorithm 1", ge=0, allow_inf_nan=False
+    )
+    warm_start: bool | None = _setting("with no diversity, start K-means from the last step's clusters")
     beam_margin: float | None = _setting("drop candidates this many nats behind the best; 0 drops none", ge=0)
     min_new_tokens: int | None = _setting("fewest tokens before the end mark", ge=0)
     max_new_tokens: int | None = _setting("most tokens, the end mark included", ge=1)

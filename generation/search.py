@@ -7,9 +7,11 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
+from .bigrams import NO_TOKEN
 from .candidates import Candidates, extend
 from .features import Features, extended, take_rows, used_lengths
-from .kmeans import kmeans
+from .kmeans import NO_SEED, Points, kmeans
+from .leaders import Diversifier, Written, cluster_around
 from .pruning import PruningRule, prune_by_quota, take_in_turn
 
 # (sequences [batch * beams, length], the previous step's row that each continues or None at first,
@@ -37,6 +39,8 @@ class SearchSettings:
     beam_margin: float = 0.0
     # Start K-means from the best extension of each of the last step's clusters, not from the best overall.
     warm_start: bool = False
+    # The nats that a candidate pays for each bigram that it repeats; see leaders.py. 0 is Algorithm 1.
+    diversity: float = 0.0
 
 
 class Hypotheses(NamedTuple):
@@ -55,6 +59,20 @@ class Hypotheses(NamedTuple):
             self.scores.gather(1, indices), take_rows(self.sequences, indices), take_rows(self.beams, indices)
         )
 
+    def written(self) -> Tensor:
+        """The tokens after the prompt, padded with NO_TOKEN."""
+        prompt_length = self.sequences.shape[2] - self.beams.shape[2]
+        return self.sequences[..., prompt_length:].where(self.beams >= 0, NO_TOKEN)
+
+
+class Replies(NamedTuple):
+    """The hypotheses that are returned."""
+
+    scores: Tensor
+    sequences: Tensor
+    beams: Tensor
+    clusters: Tensor  # [batch, n], and -1 for an empty slot
+
 
 def search(
     step: StepFunction,
@@ -63,7 +81,7 @@ def search(
     settings: SearchSettings,
     prune: PruningRule = prune_by_quota,
     must_stop: StopFunction | None = None,
-) -> Hypotheses:
+) -> Replies:
     """Continue `prompts` [batch, length], and return each one's `num_return_sequences` best."""
     (batch, prompt_length), beams, device = prompts.shape, settings.num_beams, prompts.device
     end_tokens = torch.tensor(settings.end_token_ids, dtype=torch.long, device=device)
@@ -81,6 +99,9 @@ def search(
     if settings.num_clusters == 1 and prune is prune_by_quota:
         pool = "global"  # the same survivors from fewer candidates
     pool_size = max(2, 1 + len(end_tokens)) * beams
+    diversifier = None
+    if settings.diversity and settings.num_clusters > 1:
+        diversifier = Diversifier(settings.diversity, settings.num_clusters, settings.length_penalty)
 
     def finish(replies: Hypotheses) -> None:
         nonlocal best_finished, likeliest_finished
@@ -88,6 +109,8 @@ def search(
         penalty = max(1, replies.beams.shape[2]) ** settings.length_penalty
         finished.append(replies._replace(scores=replies.scores / penalty))
         best_finished = torch.cat([best_finished, finished[-1].scores], 1).topk(beams).values
+        if diversifier:
+            diversifier.add_finished(Written(replies.scores, replies.written()))
 
     for length in range(1, settings.max_new_tokens + 1):
         token_scores = step(live.sequences.flatten(0, 1), rows, counts).unflatten(0, (batch, beams))
@@ -102,38 +125,47 @@ def search(
             threshold = likeliest_finished.maximum(candidates.scores[:, :1]) - settings.beam_margin
             candidates = _without(candidates, candidates.scores < threshold)
 
+        ended = (candidates.tokens[..., None] == end_tokens).any(-1) | (length == settings.max_new_tokens)
+        if must_stop is not None:
+            ended |= must_stop(extended(live.sequences, candidates).flatten(0, 1)).view_as(ended)
+
         # "Perform K-means over extended candidates"
-        clusters = torch.zeros_like(candidates.tokens)
+        written = live.sequences[..., prompt_length:]
+        clusters, ranking, is_settled = torch.zeros_like(candidates.tokens), candidates.scores, None
         # With a margin, all the candidates often fit in the beam, and clustering can be skipped.
         crowded = (
             settings.warm_start
+            or diversifier is not None
             or prune is not prune_by_quota
             or _maybe_any(candidates.scores[:, beams : beams + 1] > -torch.inf)
         )
         keep = prune if crowded else _keep_all
-        if settings.num_clusters > 1 and crowded:
-            points = features.of_candidates(live.sequences[..., prompt_length:], candidates)
+        if diversifier:
+            points = features.of_candidates(written, candidates)
+            order, ranking, clusters, is_settled = diversifier.rank(written, candidates, ended, points)
+            candidates, ended = candidates.select(order), ended.gather(1, order)
+        elif settings.num_clusters > 1 and crowded:
+            points = features.of_candidates(written, candidates)
             seeds = (
                 _warm_seeds(candidates, live_clusters, settings.num_clusters) if settings.warm_start else None
             )
             clusters = kmeans(points, candidates.scores > -torch.inf, settings.num_clusters, seeds)
 
-        ended = (candidates.tokens[..., None] == end_tokens).any(-1) | (length == settings.max_new_tokens)
-        if must_stop is not None:
-            ended |= must_stop(extended(live.sequences, candidates).flatten(0, 1)).view_as(ended)
         if _maybe_any(ended & (candidates.scores > -torch.inf)):
             # "Put candidates with end symbol in R", if their cluster keeps them.
-            indices = keep(candidates.scores, clusters, beams, settings.num_clusters)
+            indices = keep(ranking, clusters, beams, settings.num_clusters)
             chosen = _without(candidates.select(indices), ~ended.gather(1, indices))
             finish(live.extended(_filled(chosen, beams)))
             candidates = _without(candidates, ended)
         if finished:
-            candidates = _without(
-                candidates, _is_done(candidates.scores, best_finished[:, -1:], length, settings)
-            )
+            is_done = _is_done(candidates.scores, best_finished, is_settled, length, settings)
+            candidates = _without(candidates, is_done)
 
         # "Put incomplete candidates in C_new". Those that ended have freed their slots.
-        indices = keep(candidates.scores, clusters, beams, settings.num_clusters)
+        ranking = (
+            ranking.where(candidates.scores > -torch.inf, -torch.inf) if diversifier else candidates.scores
+        )
+        indices = keep(ranking, clusters, beams, settings.num_clusters)
         kept = _filled(candidates.select(indices), beams)
         if settings.warm_start:
             live_clusters[:, : indices.shape[1]] = clusters.gather(1, indices)
@@ -144,7 +176,7 @@ def search(
             break
         features.advance(kept)
         live, rows = live.extended(kept), (first_rows + kept.parents).flatten()
-    return _best_finished(finished, prompt_length, features, settings)
+    return _best_finished(finished, prompt_length, features, settings, diversifier)
 
 
 def _maybe_any(condition: Tensor) -> bool:
@@ -166,10 +198,18 @@ def _warm_seeds(candidates: Candidates, live_clusters: Tensor, num_clusters: int
     return take_in_turn(candidates.scores, inherited, num_clusters, num_clusters)
 
 
-def _is_done(scores: Tensor, last_finished: Tensor, length: int, settings: SearchSettings) -> Tensor:
-    """Algorithm 1 stops at BS finished. transformers' other two rules wait until no beam can do better."""
+def _is_done(
+    scores: Tensor, best_finished: Tensor, is_settled: Tensor | None, length: int, settings: SearchSettings
+) -> Tensor:
+    """Algorithm 1 stops at BS finished. transformers' other two rules wait until no beam can do better.
+
+    With `diversity`, none can do better once every leader has ended, which `is_settled` says.
+    """
+    last_finished = best_finished[:, -1:]
     if settings.early_stopping is True:
         return last_finished > -torch.inf
+    if is_settled is not None and settings.early_stopping is False:
+        return is_settled & (best_finished[:, settings.num_return_sequences - 1, None] > -torch.inf)
     if settings.early_stopping == "never" and settings.length_penalty > 0:
         length = settings.max_new_tokens
     return scores.amax(1, keepdim=True) / length**settings.length_penalty <= last_finished
@@ -198,9 +238,13 @@ def _filled(candidates: Candidates, beams: int) -> Candidates:
 
 
 def _best_finished(
-    finished: list[Hypotheses], prompt_length: int, features: Features, settings: SearchSettings
-) -> Hypotheses:
-    """Algorithm 1's "Sort R". With clusters, the replies returned are the clusters' best in turn."""
+    finished: list[Hypotheses],
+    prompt_length: int,
+    features: Features,
+    settings: SearchSettings,
+    diversifier: Diversifier | None,
+) -> Replies:
+    """Algorithm 1's "Sort R", and the choice of the replies to return."""
     if (
         not any((part.scores > -torch.inf).any() for part in reversed(finished))
         or not finished[-1].beams.shape[2]
@@ -218,17 +262,46 @@ def _best_finished(
         padded([part.sequences for part in finished], prompt_length + steps, settings.pad_token_id),
         padded([part.beams for part in finished], steps, -1),
     )
+    if diversifier:
+        (scores, sequences, beams), clusters = _least_alike(replies, features, settings, diversifier)
+    else:
+        (scores, sequences, beams), clusters = _clusters_in_turn(replies, features, settings)
+    # An empty slot still holds the tokens of some candidate that was not kept.
+    empty = scores == -torch.inf
+    sequences[..., prompt_length:].masked_fill_(empty[..., None], settings.pad_token_id)
+    return Replies(
+        scores, sequences, beams.masked_fill(empty[..., None], -1), clusters.masked_fill(empty, -1)
+    )
+
+
+def _clusters_in_turn(
+    replies: Hypotheses, features: Features, settings: SearchSettings
+) -> tuple[Hypotheses, Tensor]:
+    """The BS best are clustered, and each cluster gives its best in turn."""
     replies = replies.select(
         replies.scores.argsort(dim=1, descending=True, stable=True)[:, : settings.num_beams]
     )
     clusters = torch.zeros_like(replies.scores, dtype=torch.long)
     if settings.num_clusters > 1 and settings.num_return_sequences > 1:
-        points = features.of_replies(replies.sequences[..., prompt_length:], replies.beams >= 0)
-        clusters = kmeans(points, replies.scores > -torch.inf, settings.num_clusters)
-    scores, sequences, beams = replies.select(
-        take_in_turn(replies.scores, clusters, settings.num_return_sequences, settings.num_clusters)
+        clusters = kmeans(_points(replies, features), replies.scores > -torch.inf, settings.num_clusters)
+    indices = take_in_turn(replies.scores, clusters, settings.num_return_sequences, settings.num_clusters)
+    return replies.select(indices), clusters.gather(1, indices)
+
+
+def _least_alike(
+    replies: Hypotheses, features: Features, settings: SearchSettings, diversifier: Diversifier
+) -> tuple[Hypotheses, Tensor]:
+    """Chosen as leaders are, from all that finished. The first K lead clusters, which the rest join."""
+    lengths = (replies.beams >= 0).sum(2).clamp(min=1)
+    log_probs = replies.scores * lengths.to(replies.scores.dtype) ** settings.length_penalty
+    indices, is_real, _ = diversifier.choose(
+        Written(log_probs, replies.written()), settings.num_return_sequences
     )
-    # An empty slot still holds the tokens of some candidate that was not kept.
-    empty = (scores == -torch.inf)[..., None]
-    sequences[..., prompt_length:].masked_fill_(empty, settings.pad_token_id)
-    return Hypotheses(scores, sequences, beams.masked_fill(empty, -1))
+    replies = replies.select(indices)
+    replies = replies._replace(scores=replies.scores.where(is_real, -torch.inf))
+    seeds = torch.arange(indices.shape[1], device=indices.device).where(is_real, NO_SEED)
+    return replies, cluster_around(seeds[:, : settings.num_clusters], _points(replies, features), is_real)[0]
+
+
+def _points(replies: Hypotheses, features: Features) -> Points:
+    return features.of_replies(replies.sequences[..., -replies.beams.shape[2] :], replies.beams >= 0)

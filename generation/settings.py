@@ -19,7 +19,7 @@ PAPER_SETTINGS: dict[str, Any] = {
     "max_new_tokens": 20,
 }
 _SEARCH_ONLY = ("candidate_features", "pruning_rule")
-_DEFAULTS = {"candidate_pool": "per_beam", "projection": "auto"}
+_DEFAULTS = {"candidate_pool": "per_beam", "diversity": 0.0, "warm_start": False, "projection": "auto"}
 _NAMES = {*DecodingSettings.model_fields, *vars(GenerationConfig()), *_SEARCH_ONLY}
 _SAMPLING_ONLY = ("temperature", "top_k", "top_p")
 _UNSUPPORTED = ("guidance_scale", "output_attentions", "output_hidden_states", "stop_strings")
@@ -69,6 +69,7 @@ def _resolve(stored: Mapping[str, Any], asked: Mapping[str, Any]) -> dict[str, A
     values = _DEFAULTS | values | validated(DecodingSettings, values).model_dump(exclude_unset=True)
     if unsupported := [name for name in _UNSUPPORTED if values.get(name)]:
         raise ValueError(f"this model's generate does not support {unsupported[0]}")
+    refuse_beam_groups(values)
 
     def set_unless_asked(name: str, value: int) -> None:
         if name not in asked:
@@ -93,6 +94,8 @@ def _resolve(stored: Mapping[str, Any], asked: Mapping[str, Any]) -> dict[str, A
     clusters, returned = values["num_clusters"], values.get("num_return_sequences", 1)
     if sampling and clusters > 1:
         raise ValueError(f"num_clusters={clusters} needs beam search, but do_sample is on")
+    if sampling and asked.get("diversity"):
+        raise ValueError(f"diversity={asked['diversity']} needs beam search, but do_sample is on")
     if clusters > beams:
         raise ValueError(f"num_clusters ({clusters}) cannot exceed num_beams ({beams})")
     if returned > beams and not (sampling and beams == 1):
@@ -102,6 +105,22 @@ def _resolve(stored: Mapping[str, Any], asked: Mapping[str, Any]) -> dict[str, A
     if (sampling or beams == 1) and (unused := [name for name in _SEARCH_ONLY if name in asked]):
         raise ValueError(f"{unused[0]} applies only to beam search")
     return values
+
+
+def refuse_beam_groups(values: Mapping[str, Any]) -> None:
+    """Diverse beam search's settings are answered with ours."""
+    groups, penalty = values.get("num_beam_groups") or 1, values.get("diversity_penalty") or 0.0
+    if groups == 1 and not penalty:
+        return
+    # The square root gives about the same variety on the curves in docs/any-model.md.
+    equivalent = [f"num_clusters={groups}"] * (groups != 1) + [f"diversity={abs(penalty) ** 0.5:.2g}"] * bool(
+        penalty
+    )
+    given = f"num_beam_groups={groups}" if groups != 1 else f"diversity_penalty={penalty}"
+    raise ValueError(
+        f"cluster beam search does not support {given}; leave out num_beam_groups and diversity_penalty, "
+        f"and pass {', '.join(equivalent)}"
+    )
 
 
 def _resolve_lengths(values: dict[str, Any], asked: Mapping[str, Any]) -> None:

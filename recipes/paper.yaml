@@ -15,7 +15,7 @@ training:
   batch_size: 128
   learning_rate: 0.0005
   max_grad_norm: 2.0
-generation:
+generation:  # diversity and warm_start are left off, so that the search is Algorithm 1
   num_beams: 50
   num_clusters: 10
   candidate_pool: per_beam

@@ -1,58 +1,25 @@
 import pytest
 import torch
 import transformers
+from tiny_transformers import (
+    CONFIGS,
+    DECODER,
+    END,
+    FULL,
+    PAD,
+    WORDS,
+    assert_matches_stock,
+    clustered,
+    padded_batch,
+    tiny,
+    written,
+)
 from tokenizers import Tokenizer, decoders, models
 from torch.testing import assert_close
 from toys import as_inputs, toy_model
 from transformers import AutoModelForCausalLM, AutoModelForSeq2SeqLM, AutoTokenizer, StoppingCriteriaList
 
-from pgchat import cluster_beam_search
 from pgchat.hub import custom_generate
-
-PAD, END, WORDS = 0, 1, 14
-SPECIAL = {"vocab_size": WORDS, "pad_token_id": PAD, "eos_token_id": END, "bos_token_id": 2}
-LAYERS = {"hidden_size": 16, "num_hidden_layers": 1, "num_attention_heads": 2}
-DECODER = {"decoder_layers": 1, "decoder_attention_heads": 2, "decoder_start_token_id": 2, "init_std": 0.4}
-CONFIGS = {
-    "gpt2": {**LAYERS, "initializer_range": 0.4},
-    "mistral": {**LAYERS, "num_key_value_heads": 1, "sliding_window": 3, "initializer_range": 0.3},
-    "mamba": {"hidden_size": 16, "num_hidden_layers": 1, "initializer_range": 0.4},
-    "bart": {**LAYERS, **DECODER, "forced_eos_token_id": None},
-}
-FULL = {"return_dict_in_generate": True, "output_scores": True}
-
-
-def tiny(kind, **changes):
-    torch.manual_seed(0)
-    config = transformers.AutoConfig.for_model(kind, **CONFIGS.get(kind, {}) | SPECIAL | changes)
-    auto = AutoModelForSeq2SeqLM if config.is_encoder_decoder else AutoModelForCausalLM
-    return auto.from_config(config, attn_implementation="eager").eval()
-
-
-def padded_batch(model):
-    ids = torch.tensor([[PAD, PAD, 5, 6], [7, 8, 9, 4], [PAD, 3, 3, 11]])
-    ids = ids.flip(1) if model.config.is_encoder_decoder else ids
-    return {"input_ids": ids, "attention_mask": (ids != PAD).long()}
-
-
-def clustered(model, inputs, **settings):
-    settings = {"num_beams": 6, "max_new_tokens": 6, **FULL} | settings
-    return model.generate(**inputs, custom_generate=cluster_beam_search, **settings)
-
-
-def written(output):
-    """Each row's new tokens, without padding."""
-    steps = output.beam_indices.shape[1]
-    rows = zip(output.sequences[:, -steps:], output.beam_indices, strict=True)
-    return [tokens[beams >= 0].tolist() for tokens, beams in rows]
-
-
-def assert_matches_stock(model, inputs, **settings):
-    settings = {"num_beams": 4, "num_return_sequences": 3, "max_new_tokens": 6, **FULL} | settings
-    stock, ours = model.generate(**inputs, **settings), clustered(model, inputs, num_clusters=1, **settings)
-    assert type(ours) is type(stock) and written(ours) == written(stock)
-    assert_close(ours.sequences_scores, stock.sequences_scores)
-    return ours, stock
 
 
 @pytest.mark.parametrize("kind", CONFIGS)
@@ -97,8 +64,8 @@ def test_the_outputs_are_the_stock_ones(kind):
     model = tiny(kind)
     flags = {"output_logits": True, "output_attentions": True, "output_hidden_states": True}
     ours, stock = assert_matches_stock(model, padded_batch(model), min_new_tokens=6, **flags)
-    assert ours.keys() == stock.keys()
-    for name in ours.keys() - {"cache"}:
+    assert ours.keys() == stock.keys() | {"clusters"} and ours.clusters.tolist() == [0] * 9
+    for name in stock.keys() - {"cache"}:
         assert_close(ours[name], stock[name], check_dtype=False)
     plain = clustered(model, padded_batch(model), num_return_sequences=2, return_dict_in_generate=False)
     assert torch.equal(plain, clustered(model, padded_batch(model), num_return_sequences=2).sequences)
@@ -164,10 +131,13 @@ def test_the_sequences_returned_come_from_different_clusters():
     settings = {
         "logits_processor": [lambda _, scores: odds.log().expand_as(scores)],
         "max_new_tokens": 1,
-        "num_return_sequences": 3,
+        "num_return_sequences": 4,
+        "diversity": 0,
     }
-    assert written(clustered(model, inputs, num_clusters=1, **settings)) == [[3], [4], [5]]
-    assert written(clustered(model, inputs, num_clusters=3, **settings)) == [[3], [7], [8]]
+    assert written(clustered(model, inputs, num_clusters=1, **settings)) == [[3], [4], [5], [6]]
+    output = clustered(model, inputs, num_clusters=3, **settings)
+    assert written(output) == [[3], [7], [8], [4]]
+    assert len(set(output.clusters[:3].tolist())) == 3 and output.clusters[3] == output.clusters[0]
 
 
 def test_a_warm_start_keeps_an_unlikely_opening_alive():
@@ -183,17 +153,20 @@ def test_a_warm_start_keeps_an_unlikely_opening_alive():
         "num_beams": 2,
         "num_return_sequences": 2,
         "max_new_tokens": 2,
+        "diversity": 0,
     }
     assert written(clustered(model, inputs, **settings)) == [[3, 5], [4, 5]]
     assert written(clustered(model, inputs, **settings, warm_start=False)) == [[3, 5], [3, 6]]
 
 
-def test_missing_sequences_are_padding_that_scores_minus_infinity():
+@pytest.mark.parametrize("diversity", [0, 1])
+def test_missing_sequences_are_padding_that_scores_minus_infinity(diversity):
     output = clustered(
         tiny("gpt2"),
         {"input_ids": torch.tensor([[5], [6]])},
         num_beams=20,
         num_return_sequences=16,
+        diversity=diversity,
         max_new_tokens=1,
         prefix_allowed_tokens_fn=lambda sample, _: [7, 8][: sample + 1],
     )
@@ -201,6 +174,7 @@ def test_missing_sequences_are_padding_that_scores_minus_infinity():
     assert len(real) == 32 and real.nonzero().flatten().tolist() == [0, 16, 17]
     assert sorted(output.sequences[real].tolist()) == [[5, 7], [6, 7], [6, 8]]
     assert output.sequences[~real].tolist() == [[5, PAD]] * 15 + [[6, PAD]] * 14
+    assert torch.equal(output.clusters >= 0, real)
 
 
 def test_a_decoder_with_its_own_vocabulary_is_clustered_by_its_own_vectors():
@@ -254,6 +228,9 @@ def test_stored_settings_apply_and_yield():
         ({"candidate_pool": "all"}, "candidate_pool must be"),
         ({"do_sample": True}, "pass do_sample=False"),
         ({"num_beam_groups": 2, "diversity_penalty": 1.0}, "does not support num_beam_groups=2"),
+        ({"diversity_penalty": 4.0}, "and pass diversity=2$"),
+        ({"diversity": -1}, "diversity must be at least 0"),
+        ({"diversity": float("inf")}, "diversity must be"),
         ({"force_words_ids": [[5]]}, "does not support force_words_ids"),
         ({"num_cluster": 3}, "num_cluster"),
     ],
@@ -264,11 +241,22 @@ def test_settings_that_cannot_be_honoured_are_refused(settings, message):
         clustered(model, padded_batch(model), **settings)
 
 
-def test_it_is_the_pointer_generator_s_own_search():
+def test_beam_groups_get_the_working_call():
+    model = tiny("gpt2")
+    inputs, settings = padded_batch(model), {"num_return_sequences": 3}
+    with pytest.raises(ValueError, match=r"pass num_clusters=3, diversity=1\.4$") as refusal:
+        clustered(model, inputs, num_beam_groups=3, diversity_penalty=2.0, **settings)
+    advice = eval(f"dict({str(refusal.value).rpartition(' pass ')[2]})")
+    assert clustered(model, inputs, **settings, **advice).clusters.tolist() == [0, 1, 2] * 3
+
+
+@pytest.mark.parametrize("asked", [{}, {"warm_start": True}, {"diversity": 2.0}])
+def test_it_is_the_pointer_generator_s_own_search(asked):
     model, inputs = toy_model(), as_inputs([([5, 6], [7, 8, 9]), ([4], [10])])
     settings = {"num_beams": 8, "num_clusters": 4, "min_new_tokens": 2, "max_new_tokens": 6}
-    cold = clustered(model, inputs, warm_start=False, **settings)
-    assert torch.equal(cold.sequences, model.generate(**inputs, **settings).sequences)
+    ours, own = clustered(model, inputs, **settings, **asked), model.generate(**inputs, **settings, **asked)
+    assert torch.equal(ours.sequences, own.sequences) and torch.equal(ours.clusters, own.clusters)
+    assert torch.equal(own.sequences, model.generate(**inputs, **settings).sequences) == (not asked)
 
 
 def pretrained(auto, name, **tokenizer_settings):

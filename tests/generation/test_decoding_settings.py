@@ -16,6 +16,8 @@ from pgchat.recipes.recipe import Recipe
         ("num_beams", True),
         ("top_p", 0),
         ("beam_margin", float("nan")),
+        ("diversity", -0.5),
+        ("warm_start", 1),
         ("length_penalty", float("inf")),
         ("do_sample", "false"),
         ("early_stopping", "soon"),
@@ -36,6 +38,12 @@ def test_a_call_takes_numpy_numbers_and_transformers_own_settings():
     asked = {"num_beams": np.int64(3), "length_penalty": np.float32(0.5), "early_stopping": "never"}
     asked["repetition_penalty"] = 1.5
     assert combine(stored_config({}), **asked).items() >= asked.items()
+
+
+def test_sampling_refuses_an_asked_diversity_and_ignores_a_stored_one():
+    with pytest.raises(ValueError, match=r"diversity=1\.0 needs beam search"):
+        combine(stored_config({}), do_sample=True, diversity=1.0)
+    assert combine(stored_config({"diversity": 1.0}), do_sample=True)["num_clusters"] == 1
 
 
 def test_every_setting_is_a_flag():
