@@ -22,7 +22,7 @@ from .settings import combine, refuse_beam_groups
 
 DEFAULT_CLUSTERS = 5
 # Chosen from the curves in docs/any-model.md.
-DEFAULT_DIVERSITY = 1.0
+DEFAULT_DIVERSITY = 0.8
 # Settings of other decoding methods, each with the value that turns it off. `generate` lets them through.
 _OTHER_METHODS = {
     "do_sample": False,
@@ -68,7 +68,7 @@ def cluster_beam_search(
 
     num_clusters: K; 1 is plain beam search. By default 5, or `num_return_sequences` if that is more.
     diversity: The nats that a sequence pays for each bigram that it repeats, from another cluster or from
-        itself. 0 is Algorithm 1 as published, and the default is 1.
+        itself. 0 is Algorithm 1 as published, and the default is 0.8.
     candidate_pool: Cluster the best 2 x num_beams extensions of each hypothesis ("per_beam") or in all
         ("global").
     candidate_features: What K-means sees, in place of the mean embedding of the new tokens.
