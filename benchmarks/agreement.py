@@ -1,4 +1,4 @@
-"""How often a trained model's reply stays the same under the 8-bit projection, in a batch, and on a GPU."""
+"""How often a trained model's reply stays the same in 8 bits, in a batch, and on a GPU."""
 
 import argparse
 from itertools import islice
@@ -8,10 +8,12 @@ from typing import Any
 from pgchat import load_pipeline
 from pgchat.data_scripts.samples.files import read_samples
 
-CHANGES: dict[str, dict[str, Any]] = {
-    "int8": {"projection": "int8"},
-    "batch": {"batch_size": 32},
-    "cuda": {"device": "cuda", "batch_size": None},
+EXACT = {"device": "cpu", "precision": "float32", "batch_size": 1}
+# The pipeline's settings before and after each change.
+CHANGES: dict[str, tuple[dict[str, Any], dict[str, Any]]] = {
+    "int8": (EXACT, {"device": "cpu", "projection": "int8", "batch_size": 1}),
+    "batch": ({"device": "cpu", "batch_size": 1}, {"device": "cpu", "batch_size": 32}),
+    "cuda": (EXACT, {"device": "cuda"}),
 }
 
 
@@ -25,12 +27,12 @@ def main() -> None:
     args = parser.parse_args()
     rows = list(islice(read_samples(args.samples), args.rows))
 
-    def replies(device: str = "cpu", **changes: Any) -> list[str]:
-        chat = load_pipeline(args.model, device=device, candidate_pool=args.candidate_pool)
-        return [row["reply"] for row in chat(rows, **{"projection": "float32", "batch_size": 1} | changes)]
+    def replies(settings: dict[str, Any]) -> list[str]:
+        chat = load_pipeline(args.model, candidate_pool=args.candidate_pool, **settings)
+        return [row["reply"] for row in chat(rows)]
 
-    changed = replies(**CHANGES[args.change])
-    same = sum(ours == theirs for ours, theirs in zip(replies(), changed, strict=True))
+    before, changed = map(replies, CHANGES[args.change])
+    same = sum(ours == theirs for ours, theirs in zip(before, changed, strict=True))
     print(f"{same} of {len(rows)} replies are unchanged; {len(set(changed))} are distinct")
 
 

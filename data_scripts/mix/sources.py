@@ -49,6 +49,8 @@ def _lines(path: Path) -> list[bytes]:
 
 
 def _shaped(row: Any, folder: Callable[[str], dict[str, str]]) -> Sample | None:
+    if isinstance(row, dict) and "file" in row:
+        row = row | {"document": folder(row["file"].partition("/")[0])}
     if missing := [name for name in _REQUIRED if not isinstance(row, dict) or name not in row]:
         raise ValueError(f"it has no `{missing[0]}`")
     if row.get("agent_asks") or not (row["history"] and row["document"]):
@@ -65,9 +67,9 @@ def _shaped(row: Any, folder: Callable[[str], dict[str, str]]) -> Sample | None:
     }
     if "file" in row:
         source, _, name = row["file"].partition("/")
-        if name not in folder(source):
+        if name not in row["document"]:
             raise ValueError(f"its file {row['file']} is not among the documents")
-        shaped |= {"document": folder(source), "file": name, "topic": source, "answers": answers}
+        shaped |= {"file": name, "topic": source, "answers": answers}
     elif shaped["response"] and row.get("evidence"):
         start, end = row["evidence"][0]
         shaped |= {"evidence": row["evidence"], "response": row["document"][start:end]}
