@@ -174,7 +174,7 @@ class PGChatProcessor(ProcessorMixin):
         return self.hybrid.index(collection)
 
     def conversation(self, history: History) -> Conversation:
-        return Conversation.of(read_turns(history), self.max_history_tokens)
+        return Conversation.of(read_turns(history), self.max_history_tokens, self.stock_replies)
 
     def encode_context(
         self,

@@ -39,9 +39,10 @@ class Conversation:
     turns: Sequence[Turn]
     history: list[Passage]
     history_words: list[str]
+    stock_replies: Sequence[str] = ()
 
     @classmethod
-    def of(cls, turns: Sequence[Turn], max_tokens: int) -> "Conversation":
+    def of(cls, turns: Sequence[Turn], max_tokens: int, stock_replies: Sequence[str] = ()) -> "Conversation":
         history, room = [], max_tokens
         for index in reversed(range(len(turns))):
             if room <= 0:
@@ -50,7 +51,7 @@ class Conversation:
                 history.append(Passage(index, 0, len(turns[index].text), words))
                 room -= len(words) + 1
         words = [word for turn in reversed(history) for word in (*turn.words, END_MARK)]
-        return cls(turns, history[::-1], words[-max_tokens:])
+        return cls(turns, history[::-1], words[-max_tokens:], stock_replies)
 
     @property
     def texts(self) -> list[str]:
@@ -63,8 +64,13 @@ class Conversation:
 
     @property
     def query(self) -> Query:
-        """Of the conversation up to the user's last turn."""
-        return Query.of(self.texts if not self.turns or self.turns[-1].is_user else self.texts[:-1])
+        """Of the conversation up to the user's last turn. Earlier small talk would push out the topic."""
+        texts = self.texts if not self.turns or self.turns[-1].is_user else self.texts[:-1]
+        kept = texts[-1:]
+        for reply in range(len(texts) - 2, -1, -2):
+            if texts[reply].strip() not in self.stock_replies:
+                kept += texts[max(0, reply - 1) : reply + 1][::-1]
+        return Query.of(kept[::-1])
 
 
 @dataclass(frozen=True)

@@ -87,3 +87,16 @@ def test_units_know_how_near_they_are_to_the_last_quote(embedder):
         for text in ("The door is red.", "It has a bell.", "The roof is flat.", "The shed is old.")
     }
     assert list(nearness.values()) == [[1, 1, 1, 0], [1, 1, 0, 1], [1, 0, 0, 0], [0, 0, 0, 0]]
+
+
+@pytest.mark.parametrize(
+    ("history", "query"),
+    [
+        (["Hi", "Goodbye!", "the key?"], "the key?"),
+        (["the key?", "It is red.", "thanks", "You're welcome!", "where?"], "where? | It is red. | the key?"),
+        (["Goodbye!", "the key?", "It is red.", "Goodbye!"], "Goodbye! | It is red. | the key?"),
+        (["It is red.", "where?"], "where? | It is red."),
+    ],
+)
+def test_earlier_small_talk_is_no_part_of_the_query(tmp_path, history, query):
+    assert tiny_reader_chat(tmp_path).processor.conversation(history).query.text == query
