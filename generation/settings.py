@@ -19,7 +19,12 @@ PAPER_SETTINGS: dict[str, Any] = {
     "max_new_tokens": 20,
 }
 _SEARCH_ONLY = ("candidate_features", "pruning_rule")
-_DEFAULTS = {"candidate_pool": "per_beam", "diversity": 0.0, "warm_start": False, "projection": "auto"}
+_DEFAULTS: dict[str, Any] = {
+    "candidate_pool": "per_beam",
+    "diversity": 0.0,
+    "warm_start": False,
+    "projection": "auto",
+}
 _NAMES = {*DecodingSettings.model_fields, *vars(GenerationConfig()), *_SEARCH_ONLY}
 _SAMPLING_ONLY = ("temperature", "top_k", "top_p")
 _UNSUPPORTED = ("guidance_scale", "output_attentions", "output_hidden_states", "stop_strings")
