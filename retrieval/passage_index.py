@@ -24,7 +24,7 @@ from .ranking import best_first
 from .splitting import count_words
 
 # In passages: what a core embeds at once, what one entry of the cache holds, and a core's part in one step.
-_GROUP, _BLOCK, _PASSAGES_PER_CORE = 6, 32, 64
+_GROUP, _BLOCK, _PASSAGES_PER_CORE = 10, 32, 80
 _QUOTED_PASSAGES = 3
 _MIN_QUOTED_WORDS = 3
 

@@ -16,7 +16,7 @@ from .quantized import has_int8_kernels
 
 PRECISIONS = ("auto", "float32")
 # A CPU is fastest while a group's activations fit its cache; a GPU wants all that it can get.
-_GROUP_PIECES = {"cpu": 512, "other": 32_768}
+_GROUP_PIECES = {"cpu": 1024, "other": 32_768}
 # Fewer pieces than this are not worth a core of their own.
 _MIN_GROUP_PIECES = 24
 
