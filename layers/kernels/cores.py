@@ -10,7 +10,7 @@ from collections import deque
 from collections.abc import Callable, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor, wait
 from contextvars import copy_context
-from functools import cache
+from functools import cache, partial
 from typing import Any
 
 import torch
@@ -99,10 +99,10 @@ class _Cores:
                 helper.result()
         return [results[index] for index in sorted(results)]
 
-    def _submit(self, *call: Any) -> Future[Any] | None:
+    def _submit(self, function: Callable[..., Any], *arguments: Any) -> Future[Any] | None:
         """None once the main thread has ended: Python then shuts every pool, though other threads go on."""
         try:
-            return self._pool.submit(copy_context().run, *call)
+            return self._pool.submit(copy_context().run, partial(function, *arguments))
         except RuntimeError:
             return None
 
