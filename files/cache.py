@@ -9,8 +9,6 @@ import time
 from contextlib import suppress
 from pathlib import Path
 
-import numpy as np
-
 MAX_BYTES = 2 * 10**9
 MAX_UNUSED_DAYS = 30
 # Part of each key. Raise it when the same key would stand for other content.
@@ -93,5 +91,7 @@ _reported: set[Path] = set()
 
 def _masked(key: bytes, content: bytes) -> bytes:
     """Masking twice gives the content back."""
+    import numpy as np  # `pgchat --help` reaches this module, and must start at once
+
     stream = hashlib.shake_128(key).digest(len(content))
     return (np.frombuffer(content, np.uint8) ^ np.frombuffer(stream, np.uint8)).tobytes()

@@ -24,7 +24,8 @@ def run_forked(command, processes=1, prepare=lambda: None, prepared_rank=0):
     def work(rank):
         os.setpgrp()
         AcceleratorState._reset_state(reset_partial_state=True)
-        os.environ["ACCELERATE_USE_CPU"] = "true"
+        # Accelerate would otherwise ask for more threads, and OpenMP hangs in a fork if its parent used them.
+        os.environ.update(ACCELERATE_USE_CPU="true", OMP_NUM_THREADS="1")
         if processes > 1:
             place = dict.fromkeys(["RANK", "LOCAL_RANK"], rank) | {"WORLD_SIZE": processes}
             network = {"MASTER_ADDR": "127.0.0.1", "MASTER_PORT": port, "GLOO_SOCKET_IFNAME": "lo"}
