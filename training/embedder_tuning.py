@@ -13,6 +13,7 @@ from transformers import get_linear_schedule_with_warmup
 from ..data_scripts.preparation.reader_rows import ReaderRows
 from ..data_scripts.samples.files import Sample
 from ..layers.int8_storage import from_int8, to_int8
+from ..layers.precision import native_autocast
 from ..recipes.recipe import TrainingSettings
 from ..retrieval.embedder import Embedder
 from ..text.query import Query
@@ -43,8 +44,11 @@ def tuned_embedder(
         batches = []
     optimizer = torch.optim.Adam(student.parameters(), settings.pretrained_learning_rate, fused=True)
     schedule = get_linear_schedule_with_warmup(optimizer, int(_WARMUP_FRACTION * len(batches)), len(batches))
+    in_bfloat16 = settings.mixed_precision == "bf16"
     for batch in tqdm(batches, "Tuning the embedder", unit="step", disable=None):
-        contrastive_loss(student, batch, source, rng).backward()
+        with torch.autocast(device.type, torch.bfloat16, in_bfloat16), native_autocast(device):
+            loss = contrastive_loss(student, batch, source, rng)
+        loss.backward()
         torch.nn.utils.clip_grad_norm_(student.parameters(), 1.0)
         optimizer.step()
         optimizer.zero_grad()

@@ -19,6 +19,8 @@ PRECISIONS = ("auto", "float32")
 _GROUP_PIECES = {"cpu": 1024, "other": 32_768}
 # Fewer pieces than this are not worth a core of their own.
 _MIN_GROUP_PIECES = 24
+# A CPU compiles a bfloat16 kernel for each new shape, so in training these lengths are rounded up.
+_SEQUENCE_STEP, _GROUP_STEP = 16, 32
 
 Product = Callable[[Tensor], Tensor]
 
@@ -57,7 +59,9 @@ def bert_states(
         states = bert.embeddings(
             inputs_embeds=vectors[None], token_type_ids=types[None], position_ids=positions[None]
         )
-        return _encode(bert, products, states[0], own).split(own)
+        if states.is_cpu and torch.is_autocast_enabled("cpu") and (filler := -len(joined) % _GROUP_STEP):
+            states, own = nn.functional.pad(states, (0, 0, 0, filler)), [*own, filler]
+        return _encode(bert, products, states[0], own).split(own)[: len(group)]
 
     encoded = on_each_core(encode, groups) if is_shared else map(encode, groups)
     states = dict(zip(chain(*groups), chain(*encoded), strict=True))
@@ -85,14 +89,19 @@ def _groups(lengths: Sequence[int], size: int, cores: int) -> list[list[int]]:
 
 
 def _encode(bert: Any, products: list[list[Product]], states: Tensor, lengths: list[int]) -> Tensor:
-    attend = attend_apart if states.is_cpu else attend_padded
     for layer, (project, merge, widen, narrow) in zip(bert.encoder.layer, products, strict=True):
-        context = attend(project(states).unflatten(1, (3, bert.config.num_attention_heads, -1)), lengths)
+        context = _attend(project(states).unflatten(1, (3, bert.config.num_attention_heads, -1)), lengths)
         states = layer.attention.output.LayerNorm(merge(context.flatten(1)) + states)
         states = layer.output.LayerNorm(
             narrow(layer.intermediate.intermediate_act_fn(widen(states))) + states
         )
     return states
+
+
+def _attend(projected: Tensor, lengths: list[int]) -> Tensor:
+    if not projected.is_cpu:
+        return attend_padded(projected, lengths)
+    return (attend_in_few_shapes if projected.dtype == torch.bfloat16 else attend_apart)(projected, lengths)
 
 
 def attend_apart(projected: Tensor, lengths: list[int]) -> Tensor:
@@ -101,6 +110,18 @@ def attend_apart(projected: Tensor, lengths: list[int]) -> Tensor:
     return torch.cat(
         [nn.functional.scaled_dot_product_attention(*one)[0].transpose(0, 1) for one in sequences]
     )
+
+
+def attend_in_few_shapes(projected: Tensor, lengths: list[int]) -> Tensor:
+    """Equals `attend_apart`, with each sequence padded to one of a few lengths."""
+    contexts = []
+    for one in projected.split(lengths):
+        padding = -len(one) % _SEQUENCE_STEP
+        queries, keys, values = nn.functional.pad(one.permute(1, 2, 0, 3), (0, 0, 0, padding)).contiguous()
+        mask = nn.functional.pad(one.new_zeros(len(one)), (0, padding), value=-torch.inf)
+        weights = (queries * one.shape[-1] ** -0.5 @ keys.mT + mask).softmax(-1)
+        contexts.append((weights @ values).transpose(0, 1)[: len(one)])
+    return torch.cat(contexts)
 
 
 def attend_padded(projected: Tensor, lengths: list[int]) -> Tensor:

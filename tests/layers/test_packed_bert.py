@@ -15,7 +15,7 @@ from transformers import BertConfig, BertModel
 
 from pgchat.layers.kernels.cores import on_each_core
 from pgchat.layers.kernels.int8_linear import Int8Linear
-from pgchat.layers.kernels.packed_bert import attend_apart, attend_padded, bert_states
+from pgchat.layers.kernels.packed_bert import attend_apart, attend_in_few_shapes, attend_padded, bert_states
 from pgchat.layers.kernels.quantized import has_int8_kernels
 
 needs_int8 = pytest.mark.skipif(not has_int8_kernels(), reason="this processor has no 8-bit kernels")
@@ -55,6 +55,16 @@ def error(states, exact):
     return float((states - exact).norm() / exact.norm())
 
 
+def test_bfloat16_is_close_in_states_and_gradients():
+    bert, *pieces = bert_and_pieces(24)
+    with torch.autocast("cpu", torch.bfloat16):
+        ours = packed(bert, *pieces)
+    theirs = one_at_a_time(bert, *pieces)
+    assert 0 < error(ours.detach(), theirs.detach()) < 0.01
+    weight, direction = bert.encoder.layer[0].attention.self.value.weight, torch.randn_like(theirs)
+    assert error(*(torch.autograd.grad(states, weight, direction)[0] for states in (ours, theirs))) < 0.02
+
+
 def test_states_and_gradients_equal_those_of_transformers(two_cores):
     bert, *pieces = bert_and_pieces(24)
     ours, theirs = packed(bert.double(), *pieces), one_at_a_time(bert, *pieces)
@@ -66,10 +76,13 @@ def test_states_and_gradients_equal_those_of_transformers(two_cores):
         assert_close(packed(bert, *pieces), theirs)
 
 
-def test_a_gpu_s_attention_equals_a_cpu_s():
-    lengths = [3, 1, 7, 7, 2]
-    projected = torch.randn(sum(lengths), 3, 2, 4, generator=torch.manual_seed(0))
-    assert_close(attend_padded(projected, lengths), attend_apart(projected, lengths))
+@pytest.mark.parametrize("attend", [attend_padded, attend_in_few_shapes])
+def test_padded_attention_and_its_gradient_equal_those_of_each_sequence_alone(attend):
+    lengths = [3, 1, 7, 16, 17, 2]
+    projected = torch.randn(sum(lengths), 3, 2, 4, generator=torch.manual_seed(0), requires_grad=True)
+    results = [one(projected, lengths) for one in (attend, attend_apart)]
+    assert_close(*results)
+    assert_close(*(torch.autograd.grad(result.square().sum(), projected) for result in results))
 
 
 @needs_int8
