@@ -6,6 +6,7 @@ import string
 from collections import defaultdict
 from collections.abc import Sequence
 
+from ...processing_pgchat import DECLINING_REPLY
 from ..samples.files import Sample
 from .settings import MixSettings
 
@@ -20,14 +21,14 @@ _LONG_WORD = re.compile(r"[a-z]{4,}")
 class Variations:
     def __init__(self, rows: Sequence[Sample], mix: MixSettings, rng: random.Random) -> None:
         self.openers, self.new_topic_share, self.rng = mix.phrases.openers, mix.new_topic_share, rng
-        self.answered: dict[str, list[Sample]] = defaultdict(list)
+        self.first_turns: dict[str, list[Sample]] = defaultdict(list)
         for row in rows:
-            if row["response"] and len(row["history"]) == 1:
-                self.answered[row["topic"]].append(row)
+            if len(row["history"]) == 1:
+                self.first_turns[row["topic"]].append(row)
 
     def __call__(self, row: Sample) -> Sample:
         *earlier, question = row["history"]
-        others, draw = self.answered[row["topic"]], self.rng.random()
+        others, draw = self.first_turns[row["topic"]], self.rng.random()
         if draw < _REPEAT_SHARE and row["response"]:
             alike = [other["history"][0] for other in others if other["response"] == row["response"]]
             earlier += [self.rng.choice(alike or [question]), row["response"]]
@@ -46,10 +47,10 @@ class Variations:
         return row | {"history": [*self._other_exchange(row), *row["history"]]}
 
     def _other_exchange(self, row: Sample) -> list[str]:
-        if not (others := self.answered[row["topic"]]):
+        if not (others := self.first_turns[row["topic"]]):
             return []
         other = self.rng.choice(others)
-        return [other["history"][0], other["response"]]
+        return [other["history"][0], other["response"] or DECLINING_REPLY]
 
 
 def with_typo(text: str, rng: random.Random) -> str:

@@ -12,8 +12,9 @@ from pgchat.cli.main import main
 from pgchat.data_scripts.mix.kinds import Kinds
 from pgchat.data_scripts.mix.settings import MixSettings
 from pgchat.data_scripts.mix.sources import read_rows
-from pgchat.data_scripts.mix.variations import with_typo
+from pgchat.data_scripts.mix.variations import Variations, with_typo
 from pgchat.recipes.recipe import Recipe
+from pgchat.replies.results import DECLINING_REPLY
 
 PHRASES = {
     "small_talk": [{"reply": "Bye!", "turns": ["Bye"]}],
@@ -132,6 +133,16 @@ def test_questions_vary_but_keep_their_quote(mixed):
         assert row["history"][-1].endswith(f" T{row['id'][-3:]}?")
     assert {len(row["history"]) for row in rows} == {1, 3}
     assert 0 < sum("leads" not in row["history"][-1] for row in rows) < len(rows) / 4
+
+
+def test_a_new_topic_may_follow_a_question_that_was_declined():
+    rows = [
+        {"topic": "pool", "history": ["When?"], "response": "At nine."},
+        {"topic": "pool", "history": ["Who?"], "response": ""},
+    ]
+    vary = Variations(rows, MixSettings(files={}, phrases=PHRASES, new_topic_share=0.5), random.Random(0))
+    earlier = {tuple(vary(row)["history"][:-1]) for row in rows * 50}
+    assert earlier == {(), ("When?", "At nine."), ("Who?", DECLINING_REPLY)}
 
 
 def test_an_off_topic_question_has_no_answer_in_its_document(mixed):
