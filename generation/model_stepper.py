@@ -9,7 +9,7 @@ from torch import Tensor
 from transformers import EncoderDecoderCache, GenerationConfig, PreTrainedModel
 from transformers.generation.utils import ALL_CACHE_NAMES
 
-from .shared_prompt import can_share, reorder, share, unshare
+from .shared_prompt import is_shareable_cache, reorder, share, unshare
 
 _LAYER_OUTPUTS = {
     "output_attentions": ("attentions", "decoder_attentions", "cross_attentions"),
@@ -67,7 +67,7 @@ class ModelStepper:
         return (
             given <= {*_ROW_INPUTS, "encoder_outputs", "cache"}
             and (positions is None or positions.ndim == 2)
-            and can_share(self.inputs.get("cache"))
+            and is_shareable_cache(self.inputs.get("cache"))
             and not hasattr(self.model, "_reorder_cache")
             # RecurrentGemma keeps its state in its own layers, where it cannot be repeated.
             and self.model.config.model_type != "recurrent_gemma"

@@ -126,7 +126,7 @@ _SHORTCUTS: dict[Any, Callable[..., Tensor | None]] = {
 }
 
 
-def can_share(cache: Any) -> bool:
+def is_shareable_cache(cache: Any) -> bool:
     """Whether `cache` is one that `generate` made and that takes its batch size from what is put in it."""
     return not getattr(cache, "_is_user_defined", False) and all(
         type(part) is DynamicCache and not part.offloading for part in _parts(cache)

@@ -3,7 +3,6 @@
 import hashlib
 import json
 import operator
-import threading
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import cached_property, partial
 from itertools import chain, islice
@@ -11,9 +10,9 @@ from typing import Any
 
 import numpy as np
 import torch
-from tqdm import tqdm
 
 from ..files.cache import DiskCache
+from ..files.progress import progress_bar
 from ..layers.kernels.cores import can_share, free_cores, on_each_core
 from ..text.phrases import phrase_key
 from ..text.query import Query
@@ -80,10 +79,7 @@ class PassageIndex:
     def _embed_blocks(
         self, blocks: list[range], embedder: Embedder, cache: DiskCache | None, run: Runner
     ) -> None:
-        # Only the main thread may have a person waiting at the terminal.
-        hidden = None if threading.current_thread() is threading.main_thread() else True
-        total = sum(map(len, blocks))
-        with tqdm(desc="Indexing", total=total, unit=" passages", delay=1, disable=hidden) as bar:
+        with progress_bar(desc="Indexing", total=sum(map(len, blocks)), unit=" passages") as bar:
             for batch in _batches(blocks, _PASSAGES_PER_CORE * free_cores()):
                 vectors = iter(run(partial(self.vectors_of, embedder, list(chain(*batch)))))
                 for block in batch:

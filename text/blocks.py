@@ -198,6 +198,9 @@ class _Parser:
     def _read_comment(self, index: int) -> int | None:
         if not self.hashes_are_code or not _HASHES.match(self.lines[index].text):
             return None
+        return self._add_code_run(index)
+
+    def _add_code_run(self, index: int) -> int:
         lines = list(self._run(index))
         self._add(_block(CODE, lines))
         return index + len(lines)
@@ -264,9 +267,7 @@ class _Parser:
         is_text = text.endswith((".", ":", "?")) or line.text.endswith(":") or is_prose(text)
         if is_text or not has_signs or RULE.fullmatch(self._line_below(index)):
             return None
-        lines = list(self._run(index))
-        self._add(_block(CODE, lines))
-        return index + len(lines)
+        return self._add_code_run(index)
 
     def _read_entry(self, index: int) -> int | None:
         """A term, and beside it a meaning whose other lines hang under the first."""

@@ -5,15 +5,13 @@ A PDF says only where each glyph is drawn. The steps from there are words (`pdf_
 """
 
 import re
-import threading
 import unicodedata
 import warnings
 from collections import Counter
 from collections.abc import Callable, Iterator
 from itertools import groupby
 
-from tqdm import tqdm
-
+from ...files.progress import progress_bar
 from .pdf_blocks import (
     CODE,
     HEADING,
@@ -47,9 +45,7 @@ _UNPRINTABLE = re.compile("[\0-\x08\x0b\x0e-\x1f\x7f-\x9f\xad\ufffe\uffff]")
 
 def pdf_text(content: bytes) -> str:
     """Warns of pages that show something but have no text, as scanned ones do."""
-    # A server reads its visitors' files on other threads, and their bars do not belong on its terminal.
-    disable = None if threading.current_thread() is threading.main_thread() else True
-    with tqdm(total=1, bar_format=_BAR, delay=1, leave=False, disable=disable) as bar:
+    with progress_bar(total=1, bar_format=_BAR, leave=False) as bar:
         return _text(content, bar.update)
 
 

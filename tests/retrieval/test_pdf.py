@@ -564,7 +564,7 @@ def test_progress_shows_only_on_a_terminal_and_the_main_thread(monkeypatch, is_t
     screen.isatty = lambda: is_terminal
     monkeypatch.setattr(sys, "stderr", screen)
     at_once = {"delay": 0, "mininterval": 0}
-    monkeypatch.setattr(f"{pdf_text.__module__}.tqdm", lambda **options: tqdm(**options | at_once))
+    monkeypatch.setattr("pgchat.files.progress.tqdm", lambda **options: tqdm(**options | at_once))
     with ThreadPoolExecutor(1) as pool:
         list((map if on_main_thread else pool.map)(read, [text(700, "Open.")]))
     assert ("Reading the PDF:  60%" in screen.getvalue()) == (is_terminal and on_main_thread)
