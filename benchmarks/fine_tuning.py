@@ -1,11 +1,10 @@
-"""A model before and after fine-tuning on half of the questions about some folders, on the other half.
+"""A model before and after fine-tuning on questions about some folders, on other questions about them.
 
-The halves share no conversation. Training holds a fifth of its half out, as it does for any user.
+Training holds a fifth of its questions out, as it does for any user.
 """
 
 import argparse
 import json
-import random
 from collections.abc import Sequence
 from functools import partial
 from pathlib import Path
@@ -20,15 +19,6 @@ from pgchat.evaluation.answers import Figures, figures, judge
 from pgchat.evaluation.confidence import at_threshold
 from pgchat.evaluation.report import figures_table
 from pgchat.inference.loading import BUNDLED_MODEL
-
-
-def halves(rows: Sequence[Sample], seed: int) -> tuple[list[Sample], list[Sample]]:
-    """Rows of one source that open with the same turn are one conversation."""
-    keys = [(row["source"], row["history"][0]) for row in rows]
-    conversations = sorted(set(keys))
-    first = set(random.Random(seed).sample(conversations, len(conversations) // 2))
-    pairs = list(zip(rows, keys, strict=True))
-    return [row for row, key in pairs if key in first], [row for row, key in pairs if key not in first]
 
 
 def fine_tuned(rows: Sequence[Sample], args: argparse.Namespace) -> Path:
@@ -60,18 +50,20 @@ def scores(name: str, model: Path, rows: Sequence[Sample]) -> dict[str, Figures]
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("questions", type=Path, help="as for answers.py")
-    parser.add_argument("sources", nargs="+", help="folders that the model was not trained on")
+    parser.add_argument(
+        "train", type=Path, help="as for answers.py; only those about the test's folders count"
+    )
+    parser.add_argument("test", type=Path, help="questions about folders that the model was not trained on")
     parser.add_argument("--out", type=Path, required=True, help="a new folder; it keeps the tuned model")
     parser.add_argument("--model", default=BUNDLED_MODEL)
     parser.add_argument("--recipe", default="fine_tune")
     parser.add_argument(
         "--answers-only", action="store_true", help="train without key phrases and file names"
     )
-    parser.add_argument("--seed", type=int, default=0, help="of the split")
     args = parser.parse_args()
 
-    training, test = halves(read_questions(args.questions, args.sources), args.seed)
+    test = read_questions(args.test)
+    training = read_questions(args.train, {row["source"] for row in test})
     args.out.mkdir(parents=True)
     print(f"{describe_machine()}\n{len(training)} questions to train on, {len(test)} to score.\n")
     tuned = fine_tuned(training, args)
