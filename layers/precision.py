@@ -11,7 +11,11 @@ def cpu_has_bfloat16() -> bool:
 
 
 def native_autocast(device: torch.device) -> AbstractContextManager[object]:
-    """Turns autocast off where a CPU would emulate its format, which is several times slower than float32."""
-    if device.type != "cpu" or (torch.get_autocast_dtype("cpu") == torch.bfloat16 and cpu_has_bfloat16()):
-        return nullcontext()
-    return torch.autocast("cpu", enabled=False)
+    """Turns autocast off where its format would be emulated, which is several times slower than float32."""
+    if device.type == "cpu":
+        is_native = torch.get_autocast_dtype("cpu") == torch.bfloat16 and cpu_has_bfloat16()
+    elif device.type == "cuda" and torch.get_autocast_dtype("cuda") == torch.bfloat16:
+        is_native = torch.cuda.is_bf16_supported(including_emulation=False)
+    else:
+        is_native = True
+    return nullcontext() if is_native else torch.autocast(device.type, enabled=False)
