@@ -12,7 +12,8 @@ from ..configuration_pgchat import PGChatConfig
 from ..generation.features import take_rows
 from .encoder import Encoder, EncoderOutput, Words, WordStates
 from .kernels.packed_bert import bert_states
-from .reader_inputs import RETRIEVAL_FEATURES, Assessment, Intent, Mark, ReaderInputs
+from .ranker import RANKER_TERMS, ranker_terms
+from .reader_inputs import Assessment, Intent, Mark, ReaderInputs
 from .reader_loss import reader_loss
 from .sources import IMPOSSIBLE
 
@@ -44,8 +45,8 @@ class Reader(nn.Module):
         self.cues = nn.Linear(_UNIT_CUES, memory, bias=False)
         self.bridge = nn.Linear(size, 2 * config.hidden_size)
         self.unit_input = nn.Linear(memory, config.embedding_size)
-        # Weights of the reader's logit and the retriever's scores, then a bias. Fitted after training.
-        self.register_buffer("ranker", torch.empty(RETRIEVAL_FEATURES + 2))
+        # The weights of `ranker_terms`, fitted after training.
+        self.register_buffer("ranker", torch.empty(RANKER_TERMS))
 
     def reset_parameters(self) -> None:
         nn.init.zeros_(self.marks.weight)
@@ -75,12 +76,10 @@ class Reader(nn.Module):
             + self.unit_score(_mean(states, in_unit))[..., 0]
             + (_RELEVANCE_SCALE * relevance - _START_OFFSET)
         )
-        ranked = logits
+        ranked, was_read = logits, in_unit.any(-1)
         if inputs.unit_features is not None:
-            ranked = (
-                self.ranker[0] * logits + (inputs.unit_features * self.ranker[1:-1]).sum(-1) + self.ranker[-1]
-            )
-        ranked = ranked.masked_fill(~in_unit.any(-1), IMPOSSIBLE)
+            ranked = (ranker_terms(logits, inputs.unit_features, was_read) * self.ranker).sum(-1)
+        ranked = ranked.masked_fill(~was_read, IMPOSSIBLE)
         return Assessment(ranked, logits, _widened(self.intent(latest)), start_logits, end_logits)
 
 

@@ -6,7 +6,7 @@ from typing import NamedTuple
 from torch import Tensor
 
 # How many scores the retriever gives for each unit.
-RETRIEVAL_FEATURES = 9
+RETRIEVAL_FEATURES = 10
 _CERTAIN = 1e9
 
 

@@ -1,7 +1,9 @@
-# The bundled checkpoint's first stage; bundled_stage2.yaml is the second.
+# The bundled checkpoint's first stage, which learns to read on public sets. bundled_stage2.yaml is the second.
 # model_card.md gives the commands and credits the data.
 mix:
-  held_out_folders: [anki, carpentries, cfpb, creativecommons, curl, hackerbay, logingov, pretix, sudo]
+  held_out_folders: [
+    anki, carpentries, cfpb, creativecommons, curl, hackerbay, logingov, pretix, sudo,
+    altusmetrum, bacula, evolution-calendar, evolution-mail, nextcloud]
   # Held-out questions marked unanswerable that their whole folder does answer. Model-labelled.
   left_out:
     anki/leeches.md: ["-311"]
@@ -11,25 +13,25 @@ mix:
     hackerbay/salary-and-leave.md: ["-812"]
     logingov/issues-creating-an-account.md: ["-87"]
     pretix/two-factor-authentication.md: ["-811"]
-  held_out_share: 0.04
+  held_out_share: 0.03
   files:
-    questions/pages.train.jsonl.xz: {question: 10600, overview: 150, small_talk: 500}
-    questions/squad2_translated.train.jsonl.xz: {question: 3600}
-    grounded/squad.train.jsonl.gz: {question: 1400, more: 150, overview: 50}
-    questions/squadshifts.train.jsonl.xz: {question: 1300}
-    questions/natural_questions.train.jsonl.xz: {question: 1000, off_topic: 500}
-    questions/tydiqa.train.jsonl.xz: {question: 300}
-    questions/selqa.train.jsonl.xz: {question: 400}
-    questions/onestopqa.train.jsonl.xz: {question: 250}
-    questions/doc2dial.train.jsonl.xz: {question: 900}
-    questions/doqa.train.jsonl.xz: {question: 1700}
-    questions/quac.train.jsonl.xz: {question: 800}
-    questions/coqa.train.jsonl.xz: {question: 600}
-    questions/cookdial.train.jsonl.xz: {question: 250}
-    questions/dstc9.train.jsonl.xz: {question: 500}
-    questions/dstc9_faq.train.jsonl.xz: {question: 500}
-    questions/productqa.train.jsonl.xz: {question: 600}
-    grounded/wizard_of_wikipedia.train.jsonl.gz: {remark: 700}
+    questions/squad2_translated.train.jsonl.xz: {question: 30000}
+    grounded/squad.train.jsonl.gz:
+      {question: 4000, other_name: 800, mention: 200, more: 200, overview: 120, small_talk: 900}
+    questions/squadshifts.train.jsonl.xz: {question: 7000}
+    questions/natural_questions.train.jsonl.xz: {question: 5500, off_topic: 1200}
+    questions/tydiqa.train.jsonl.xz: {question: 1800}
+    questions/selqa.train.jsonl.xz: {question: 1500}
+    questions/onestopqa.train.jsonl.xz: {question: 700}
+    questions/doc2dial.train.jsonl.xz: {question: 1600}
+    questions/doqa.train.jsonl.xz: {question: 7000}
+    questions/quac.train.jsonl.xz: {question: 1600}
+    questions/coqa.train.jsonl.xz: {question: 1400}
+    questions/cookdial.train.jsonl.xz: {question: 500}
+    questions/dstc9.train.jsonl.xz: {question: 1000}
+    questions/dstc9_faq.train.jsonl.xz: {question: 1800}
+    questions/productqa.train.jsonl.xz: {question: 2200}
+    grounded/wizard_of_wikipedia.train.jsonl.gz: {remark: 1000}
   # Model-written.
   phrases:
     small_talk:
@@ -83,20 +85,19 @@ model:
   span_continuation: true
   int8_storage: true
 training:
-  batch_size: 16
+  batch_size: 32
   learning_rate: 0.0015
-  pretrained_learning_rate: 0.00009
+  pretrained_learning_rate: 0.00013
   frozen_layers: 1
-  warmup_fraction: 0.05
-  decay_fraction: 0.7
+  warmup_fraction: 0.075
+  decay_fraction: 0.3
   max_grad_norm: 3.0
   epochs: 1
-  max_steps: 1200
-  eval_steps: 600
+  max_steps: 1500
+  eval_steps: 1500
   patience: 0
+  mixed_precision: bf16
   free_wording_share: 0.1
-  embedder_epochs: 2
-  embedder_rows: named
 generation:
   num_beams: 16
   num_clusters: 4
@@ -108,5 +109,5 @@ generation:
 choice:
   candidates: faithful
   quoting: true
-  word_cost: 0.003
+  word_cost: 0.0035
   min_confidence: 0.4

@@ -8,12 +8,14 @@ training:
   decay_fraction: 0.7
   epochs: 4
   eval_steps: 200
-# A model with a reader, on a few hundred questions. The rates are low so that it keeps what it knows.
+# A model with a reader, on a few hundred questions. The reader overfits in a second pass.
+# Most of the gain is the embedder's.
 reader_training:
   batch_size: 16
   learning_rate: 0.0002
-  pretrained_learning_rate: 0.00003
+  pretrained_learning_rate: 0.00006
   frozen_layers: 1
   warmup_fraction: 0.1
-  epochs: 3
-  embedder_epochs: 2
+  epochs: 1
+  mixed_precision: bf16
+  embedder_epochs: 4

@@ -93,6 +93,9 @@ class TrainingSettings(Settings):
     embedder_rows: Literal["all", "named"] = _setting(
         "all", "tune it on all rows, or those about named files"
     )
+    embedder_share: float = _setting(
+        1.0, "share of the tuning's change to its weights that is kept", ge=0, le=1
+    )
     seed: int = _setting(0, "seeds the initial weights and the order of the batches", ge=0)
 
     @field_validator("mixed_precision", mode="before")

@@ -19,6 +19,7 @@ from ..text.sentences import Passage
 from .context import Collection, Context, Conversation
 from .embedder import Embedder
 from .outline import Outline, Window
+from .overview import asks_for_overview
 from .own_files import were_read
 from .passage_index import PassageIndex, Runner
 from .ranking import best_first
@@ -27,15 +28,16 @@ from .splitting import split_document
 
 # What retrieval knows of each unit, and each one's weight in the unit's score. The model gets them all.
 FEATURE_WEIGHTS = {
-    "passage_similarity": 0.35,  # to the whole query
-    "passage_similarity_to_latest": 0.15,  # to the latest turn alone
-    "unit_similarity": 0.35,
-    "unit_similarity_to_latest": 0.15,
+    "passage_similarity": 0.05,  # to the whole query
+    "passage_similarity_to_latest": 0.0,  # to the latest turn alone
+    "unit_similarity": 0.4,
+    "unit_similarity_to_latest": 0.3,
     "bm25": 0.2,
+    "section_similarity": 0.25,  # that of the best passage under the same heading
     "in_last_part": 0.03,  # the file that the last reply quoted
     "in_last_section": 0.02,
     "in_last_reply": 0.0,
-    "after_last_reply": 0.0,
+    "after_last_reply": 0.03,
 }
 _WEIGHTS = np.array(list(FEATURE_WEIGHTS.values()), dtype=np.float32)
 _IS_UNIT_SIMILARITY = np.array([name.startswith("unit_") for name in FEATURE_WEIGHTS])
@@ -163,6 +165,8 @@ class HybridRetriever:
         query = query.with_latest(corrected(query.latest, index.bm25, self.embedder.pieces))
         scorer = Scorer(self.embedder, index, query)
         passages = index.outline.within(scorer.ranked_passages(), max_tokens)
+        if scorer.wants_overview and passages and 0 not in passages:
+            passages.append(0)
         context = WindowContext.of(conversation, index, passages, scorer.quoted, scorer.features, query)
         return replace(context, short_turn_vector=scorer.short_turn_vector)
 
@@ -194,11 +198,13 @@ class Scorer:
         vectors = dict(zip(texts, embedder.queries(texts).cpu(), strict=True))
         self.vectors = torch.stack([vectors[query.text], vectors[query.latest]])
         self.short_turn_vector = vectors[query.short_turn] if query.short_turn else None
+        self.wants_overview = asks_for_overview(vectors[query.latest], embedder)
         self.similarities = (index.passage_vectors @ self.vectors.T).numpy()  # [passages, 2]
         self.bm25 = index.bm25.scores(query.latest)
         self._late_vectors: dict[int, Tensor] = {}  # by unit
         if index.skipped.any():
             self._embed_shortlist(embedder, query)
+        self.section_similarities = index.best_in_section(self.similarities[:, 0])
 
     def _embed_shortlist(self, embedder: Embedder, query: Query) -> None:
         """For this turn alone, so that no reply depends on what was asked before."""
@@ -221,6 +227,7 @@ class Scorer:
         """The shortlist, by each passage's best unit."""
         weights = _WEIGHTS[:2] + _WEIGHTS[_IS_UNIT_SIMILARITY]
         rough = self.similarities @ weights + FEATURE_WEIGHTS["bm25"] * self.bm25
+        rough += FEATURE_WEIGHTS["section_similarity"] * self.section_similarities
         shortlist = list(dict.fromkeys([*best_first(rough, _SHORTLIST), *self._near_last_quote()]))
         runs = [self.outline.passages[passage] for passage in shortlist]
         scores = self.features([unit for run in runs for unit in run]) @ _WEIGHTS
@@ -237,7 +244,8 @@ class Scorer:
                 vectors[row] = self._late_vectors[unit]
         own = (vectors.float() @ self.vectors.T).numpy()
         flags = np.array([self._nearness(unit) for unit in units]).reshape(-1, 4)
-        table = [self.similarities[passages], own, self.bm25[passages, None], flags]
+        sections = self.section_similarities[passages, None]
+        table = [self.similarities[passages], own, self.bm25[passages, None], sections, flags]
         return np.concatenate(table, 1, dtype=np.float32)
 
     def _nearness(self, unit: int) -> tuple[bool, ...]:

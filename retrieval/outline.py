@@ -23,7 +23,7 @@ _FRAGMENT = re.compile(r"\S.{0,350}(?<=\S)(?=\s|$)|\S{1,350}", re.DOTALL)
 _OUTER_HEADINGS = 2
 _OUTER_HEADING_WORDS = 10
 _HEADING_WORDS = 40
-# Marks a document's first passage, which is how "What is this about?" finds it.
+# Marks a document's first passage, so that the reader knows it for the answer to "What is this about?".
 _OPENING = "overview"
 
 

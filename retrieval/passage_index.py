@@ -92,6 +92,15 @@ class PassageIndex:
         """Each passage's score where there are no vectors. The latest turn counts most."""
         return self.bm25.scores(query.latest) + self.bm25.scores(query.text) / 2
 
+    def best_in_section(self, scores: np.ndarray) -> np.ndarray:
+        """For each passage, the highest of the passages' `scores` between the same two headings."""
+        best = np.maximum.reduceat(scores, np.flatnonzero(self._opens_section))
+        return best[self._opens_section.cumsum() - 1]
+
+    @cached_property
+    def _opens_section(self) -> np.ndarray:
+        return np.array([not self.outline.follows(run.start) for run in self.outline.passages], dtype=bool)
+
     def quoted_in(self, reply: str) -> list[int]:
         """The units that an earlier reply quoted, likeliest passage first."""
         said = phrase_key(reply)

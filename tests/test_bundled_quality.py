@@ -155,12 +155,24 @@ def test_two_messages_in_a_row_are_one_turn(ask):
     assert "41 metres" in result["reply"] and "41 metres" in result["answer"]
 
 
-def test_an_overview_is_the_documents_opening(ask):
+@pytest.mark.parametrize(
+    "history",
+    [
+        ["What is this about?"],
+        ["summarise the document please"],
+        ["can we get married there", WEDDINGS, "What is this document about?"],
+    ],
+)
+def test_an_overview_is_the_documents_opening(ask, history):
     document = "\n\n".join(
         read_documents(EXAMPLES)[name] for name in ("lighthouse.txt", "visiting.md", "bookings.md")
     )
-    assert ask("What is this about?", document=document)["reply"].startswith(
-        "The Skerry Point Lighthouse stands"
+    assert ask(*history, document=document)["reply"].startswith("The Skerry Point Lighthouse stands")
+
+
+def test_an_overview_of_a_topic_is_not_the_opening(ask):
+    assert (
+        ask("Give me an overview of refunds", min_confidence=0)["sources"][0]["section"][-1] == "Cancelling"
     )
 
 

@@ -53,7 +53,10 @@ def tuned_embedder(
         optimizer.step()
         optimizer.zero_grad()
         schedule.step()
-    student.cpu().transformer.load_state_dict(from_int8(to_int8(student.transformer.state_dict())))
+    # Part of the way back, it keeps most of what it learned and regains what it forgot of other topics.
+    start, tuned = embedder.transformer.state_dict(), student.cpu().transformer.state_dict()
+    blend = {name: start[name].cpu().lerp(tuned[name], settings.embedder_share) for name in tuned}
+    student.transformer.load_state_dict(from_int8(to_int8(blend)))
     return student
 
 

@@ -30,6 +30,7 @@ _FREE_ON_RESUME = {
     "filter_samples",
     "embedder_epochs",
     "embedder_rows",
+    "embedder_share",
     "choice",
     "projection",
 }

@@ -142,7 +142,7 @@ class Run:
                 self.data,
                 self.settings,
                 self.accelerator.device,
-                bool(self.init_from),
+                self.init_from,
             )
         if self.recipe.training.fit_filter == "always" and is_main_process:
             fitted = fit_final_filter(self.recipe, self.data, self.out, device)

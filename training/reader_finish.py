@@ -11,11 +11,12 @@ from ..data_scripts.preparation.builder import TRAIN, VALIDATION
 from ..data_scripts.preparation.prepared import PreparedData
 from ..data_scripts.preparation.reader_rows import ReaderRows
 from ..data_scripts.samples.files import Sample
+from ..inference.loading import load_pipeline
 from ..modeling_pgchat import PGChatModel
 from ..processing_pgchat import PGChatProcessor
 from ..recipes.recipe import TrainingSettings
 from ..retrieval.hybrid import HybridRetriever
-from .calibration import fit_confidence, fit_ranker
+from .calibration import fit_confidence, fit_ranker, restore_confidence
 from .checkpoints import save_best
 from .embedder_tuning import tuned_embedder
 
@@ -29,7 +30,7 @@ def finish_reader(
     data: PreparedData,
     settings: TrainingSettings,
     device: torch.device,
-    is_fine_tuning: bool = False,
+    init_from: str | None = None,
 ) -> None:
     """Replace the best model in `folder`. `processor` is the run's first, so doing this twice tunes once."""
     assert processor.hybrid is not None
@@ -43,9 +44,13 @@ def finish_reader(
             rows = list(data.split(TRAIN, cache))
             processor.hybrid = HybridRetriever(tuned_embedder(embedder, rows, source, settings, device))
         held_out = list(data.split(VALIDATION, cache))
-        if not is_fine_tuning or can_recalibrate(held_out):
+        if not init_from or can_recalibrate(held_out):
             fit_ranker(model, processor, held_out, source)
             fit_confidence(model, processor, held_out, source)
+        else:
+            restore_confidence(
+                model, processor, load_pipeline(init_from, device=str(device)), held_out, source
+            )
     save_best(folder, model, processor, settings.saved_dtype)
 
 

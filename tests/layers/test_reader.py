@@ -5,6 +5,7 @@ import torch
 from tiny_reader import tiny_reader_chat
 from torch.testing import assert_close
 
+from pgchat.layers.ranker import ranker_terms
 from pgchat.layers.reader_inputs import Assessment, Intent, ReaderInputs
 from pgchat.layers.reader_loss import reader_loss
 
@@ -31,12 +32,21 @@ def test_the_reader_s_loss(intent, gold, answer, expected):
     assert reader_loss(assessment, ReaderInputs(**inputs), in_unit).item() == pytest.approx(expected)
 
 
+def test_the_ranker_s_highest_scores_are_of_the_units_that_were_read():
+    logits, features = torch.tensor([[-3.0, 9, -2], [1, 1, 1]]), torch.tensor([[-1.0, 9, -4], [1, 1, 1]])
+    terms = ranker_terms(logits, features[..., None], torch.tensor([[True, False, True], [False] * 3]))
+    assert terms[0].tolist() == [[-3, -1, -2, -1, 1], [0] * 5, [-2, -4, -2, -1, 1]]
+    assert not terms[1].any()
+
+
 def test_the_ranker_adds_the_retriever_s_scores(tmp_path):
     chat = tiny_reader_chat(tmp_path)
-    chat.model.reader.ranker.copy_(torch.tensor([2.0, 0, 0, 0, 0, 3, 0, 0, 0, 0, -1]))
+    # The reader's logit, BM25, the highest of the reader's logits, and the bias.
+    chat.model.reader.ranker.zero_()[[0, 5, 11, 22]] = torch.tensor([2.0, 3, 0.5, -1])
     inputs = chat.processor("the key?", "# Hall\n\nThe key is red.\n\n# Shed\n\nIt is old.")
     with torch.no_grad():
         assessment = chat.model.encode(**inputs).assessment
     expected = 2 * assessment.reader_logits + 3 * inputs["unit_features"][..., 4] - 1
+    expected += 0.5 * assessment.reader_logits[0, [1, 3]].max()
     assert_close(assessment.unit_logits[0, [1, 3]], expected[0, [1, 3]])
     assert assessment.unit_logits.softmax(1)[0, [0, 2]].tolist() == [0, 0]  # headings

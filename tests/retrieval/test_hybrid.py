@@ -73,6 +73,13 @@ def test_held_text_does_not_count_towards_the_limit(embedder, embedded):
     assert len(embedded) == 1 and not index.skipped.any()
 
 
+def test_a_section_scores_as_its_best_passage(embedder):
+    paragraph = "The door is red and " * 5 + "old.\n\n"
+    pages = {"a": f"{paragraph}# One\n\n{paragraph * 3}# Two\n\n{paragraph}", "b": paragraph * 2}
+    index = HybridRetriever(embedder).index(Collection.of(pages))
+    assert index.best_in_section(np.array([9, 1, 3, 2, -1, 4, 5])).tolist() == [9, 3, 3, 3, -1, 5, 5]
+
+
 def test_units_know_how_near_they_are_to_the_last_quote(embedder):
     pages = {
         "a": "# One\n\nThe door is red. It has a bell.\n\n# Two\n\nThe roof is flat.",

@@ -1,6 +1,7 @@
 import csv
 import json
 from itertools import product
+from statistics import fmean
 
 import datasets
 import pytest
@@ -14,8 +15,9 @@ from pgchat.cli.main import main
 from pgchat.data_scripts.preparation.prepared import PreparedData
 from pgchat.data_scripts.samples.files import read_samples
 from pgchat.hub.card import CardOptions, model_card
-from pgchat.recipes.recipe import Recipe
-from pgchat.training.reader_finish import can_recalibrate
+from pgchat.recipes.recipe import Recipe, TrainingSettings
+from pgchat.training import calibration
+from pgchat.training.reader_finish import can_recalibrate, finish_reader
 
 THINGS = "key door lamp book boat coat ring map cup hat".split()
 ROOMS = "kitchen garden attic cellar hall shed office".split()
@@ -193,7 +195,7 @@ def test_training_reports_what_chat_gives_and_keeps_the_calibration(house, tmp_p
     assert not torch.equal(after.model.reader.relevance.weight, before.model.reader.relevance.weight)
     assert after.processor.hybrid.embedder.fingerprint != before.processor.hybrid.embedder.fingerprint
     used = Recipe.load(out / "recipe.yaml").training
-    assert (used.epochs, used.batch_size, used.pretrained_learning_rate) == (2, 16, 3e-5)
+    assert (used.epochs, used.batch_size, used.pretrained_learning_rate) == (2, 16, 6e-5)
 
     (validation,) = PreparedData(house / "data").files("validation")
     assert run("fit-filter", validation, "--model", out, "--top-n", 2) == 0
@@ -201,6 +203,24 @@ def test_training_reports_what_chat_gives_and_keeps_the_calibration(house, tmp_p
     card = (tmp_path / "repo" / "README.md").read_text()
     assert "fine-tuned from" in card and "quoting: true" in card and "perplexity" not in card
     assert load_pipeline(tmp_path / "repo")(samples[0])["reply"] == after(samples[0])["reply"]
+
+
+def test_a_model_that_came_to_doubt_its_answers_gets_its_confidence_back(house, tmp_path, monkeypatch):
+    monkeypatch.setattr(calibration, "_MIN_RESTORING_ROWS", 6)
+    base, doubting, data = (
+        load_pipeline(house / "base"),
+        load_pipeline(house / "base"),
+        PreparedData(house / "data"),
+    )
+    samples = list(data.samples("validation"))
+    doubting.model.reader.ranker[-1] -= 0.8
+    doubting.save_pretrained(tmp_path)
+    finish_reader(tmp_path, base.processor, data, TrainingSettings(), base.device, str(house / "base"))
+    before, lowered, restored = (
+        fmean(result["confidence"] for result in chat(samples))
+        for chat in (base, doubting, load_pipeline(tmp_path))
+    )
+    assert abs(restored - before) < (before - lowered) / 10
 
 
 def test_a_model_that_got_worse_is_called_so(house, tmp_path, capsys):

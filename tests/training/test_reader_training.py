@@ -15,6 +15,7 @@ from accelerate import Accelerator
 from safetensors.torch import load_file
 from scipy.special import expit, softmax
 from tiny_reader import tiny_bases
+from torch.nn.utils import parameters_to_vector
 from torch.testing import assert_close
 from toys import write_jsonl
 
@@ -158,6 +159,18 @@ def test_tuning_lowers_the_embedder_s_loss_and_leaves_the_original(start):
     assert tuned.fingerprint != embedder.fingerprint
 
 
+def test_a_share_of_the_tuning_is_that_part_of_the_way(start):
+    embedder, rows = start.processor.hybrid.embedder, [row for row in start.rows if row["answer_units"]]
+    settings = TrainingSettings(embedder_epochs=1, pretrained_learning_rate=0.005)
+    whole, quarter = (
+        tuned_embedder(embedder, rows, start.source, settings.replace(embedder_share=share), CPU)
+        for share in (1.0, 0.25)
+    )
+    first, whole, quarter = (parameters_to_vector(one.parameters()) for one in (embedder, whole, quarter))
+    assert (whole - first).abs().max() > 0.01
+    assert_close(quarter - first, (whole - first) / 4)
+
+
 @pytest.mark.parametrize("settings", [{"embedder_rows": "named"}, {"frozen_layers": 1}])
 def test_with_no_row_or_no_layer_to_tune_the_embedder_stays(start, settings):
     embedder, settings = start.processor.hybrid.embedder, TrainingSettings(embedder_epochs=1, **settings)
@@ -172,10 +185,12 @@ class Inputs(dict):
 
 def test_the_ranker_s_fit_recovers_the_weights_that_drew_the_answers(start, monkeypatch):
     rng, questions = np.random.default_rng(0), []
-    known = np.array([0.5, 1, -1, 0, 0, 0.7, 0, 0, 0, -0.4, -1.5])
-    for _ in range(3000):
-        table = rng.normal(size=(count := rng.integers(2, 6), 10))
-        gold = rng.choice(count + 1, p=softmax([*table @ known[:-1] + known[-1], 0]))
+    own, highest, bias = np.array([0.5, 1, -1, 0, 0, 0.7, 0, 0, 0, 0, -0.4]), np.zeros(11), -1.5
+    highest[[0, 5]] = 0.6, -0.7
+    known = [*own, *highest, bias]
+    for _ in range(10_000):
+        table = rng.normal(size=(count := rng.integers(1, 6), 11))
+        gold = rng.choice(count + 1, p=softmax([*table @ own + table.max(0) @ highest + bias, 0]))
         columns = {
             "logits": table[:, 0],
             "unit_features": table[:, 1:],
@@ -209,6 +224,23 @@ def test_the_calibration_recovers_the_weights_that_drew_right_and_wrong(start, m
         monkeypatch.setattr(calibration, name, stand_in)
     calibration.fit_confidence(start.model, start.processor, [], start.source)
     assert start.processor.calibration == pytest.approx(known, abs=0.12)
+
+
+@pytest.mark.parametrize(
+    ("count", "change", "shift"), [(20, -0.6, 0.6), (20, 0.6, 0), (20, -5, 1), (19, -0.6, 0)]
+)
+def test_lost_confidence_is_restored_up_to_a_limit_and_a_gain_is_kept(monkeypatch, count, change, shift):
+    log_odds = np.random.default_rng(0).normal(size=50)
+
+    def best_quotes(offset, processor, rows, source):
+        assert rows == [{"answer_units": [3]}] * count
+        return np.c_[log_odds + offset, np.ones(50)], None
+
+    monkeypatch.setattr(calibration, "_best_quotes", best_quotes)
+    base = SimpleNamespace(model=0, processor=SimpleNamespace(calibration=[1.0, -0.2]))
+    tuned, rows = copy.deepcopy(base.processor), [{"answer_units": [3]}, {"answer_units": []}] * count
+    calibration.restore_confidence(change, tuned, base, rows, None)
+    assert tuned.calibration == pytest.approx([1.0, -0.2 + shift], abs=1e-3)
 
 
 def test_a_second_stage_starts_from_the_first_under_the_same_recipe(folder, tmp_path):
