@@ -4,12 +4,11 @@ The reader alone takes any very short turn, such as "toilets", for small talk.
 """
 
 from collections.abc import Mapping, Sequence
-from functools import lru_cache
 
 import torch
 from torch import Tensor
 
-from ..retrieval.embedder import Embedder
+from ..retrieval.embedder import Embedder, cached_queries
 from ..text.phrases import phrase_key
 
 _MIN_SIMILARITY = 0.5
@@ -23,12 +22,7 @@ def nearest_stock_replies(
     if vector is None:
         return []
     replies, turns = zip(
-        *((reply, text) for reply, texts in stock_turns.items() for text in texts), strict=True
+        *((reply, phrase_key(text)) for reply, texts in stock_turns.items() for text in texts), strict=True
     )
-    similarity, nearest = (_vectors(embedder, turns) @ vector).max(0)
+    similarity, nearest = (cached_queries(embedder, turns) @ vector).max(0)
     return [replies[int(nearest)]] if similarity >= _MIN_SIMILARITY else []
-
-
-@lru_cache(maxsize=2)
-def _vectors(embedder: Embedder, turns: tuple[str, ...]) -> Tensor:
-    return embedder.queries([phrase_key(turn) for turn in turns]).cpu()

@@ -4,7 +4,7 @@ import hashlib
 import json
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from functools import cached_property
+from functools import cached_property, lru_cache
 from pathlib import Path
 
 import safetensors.torch
@@ -108,6 +108,12 @@ class Embedder(nn.Module):
             sums = torch.stack([own[start + 1 : end + 1].float().sum(0) for start, end in ranges])
             vectors.append(nn.functional.normalize(sums))
         return torch.stack([rows[0] for rows in vectors]), [rows[1:] for rows in vectors]
+
+
+@lru_cache(maxsize=4)
+def cached_queries(embedder: Embedder, texts: tuple[str, ...]) -> Tensor:
+    """On the CPU, for the few fixed texts that every turn is compared with."""
+    return embedder.queries(texts).cpu()
 
 
 @contextmanager

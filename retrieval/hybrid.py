@@ -165,7 +165,8 @@ class HybridRetriever:
         query = query.with_latest(corrected(query.latest, index.bm25, self.embedder.pieces))
         scorer = Scorer(self.embedder, index, query)
         passages = index.outline.within(scorer.ranked_passages(), max_tokens)
-        if scorer.wants_overview and passages and 0 not in passages:
+        _, latest = scorer.vectors
+        if passages and 0 not in passages and asks_for_overview(latest, self.embedder):
             passages.append(0)
         context = WindowContext.of(conversation, index, passages, scorer.quoted, scorer.features, query)
         return replace(context, short_turn_vector=scorer.short_turn_vector)
@@ -198,7 +199,6 @@ class Scorer:
         vectors = dict(zip(texts, embedder.queries(texts).cpu(), strict=True))
         self.vectors = torch.stack([vectors[query.text], vectors[query.latest]])
         self.short_turn_vector = vectors[query.short_turn] if query.short_turn else None
-        self.wants_overview = asks_for_overview(vectors[query.latest], embedder)
         self.similarities = (index.passage_vectors @ self.vectors.T).numpy()  # [passages, 2]
         self.bm25 = index.bm25.scores(query.latest)
         self._late_vectors: dict[int, Tensor] = {}  # by unit

@@ -1,10 +1,9 @@
 """Whether a turn asks what the document is about. Such a turn names no topic for retrieval to find."""
 
-from functools import lru_cache
-
+import torch
 from torch import Tensor
 
-from .embedder import Embedder
+from .embedder import Embedder, cached_queries
 
 _REQUESTS = (
     "What is this about?",
@@ -15,10 +14,6 @@ _REQUESTS = (
 _MIN_SIMILARITY = 0.55
 
 
+@torch.inference_mode()
 def asks_for_overview(vector: Tensor, embedder: Embedder) -> bool:
-    return bool((_vectors(embedder) @ vector).max() >= _MIN_SIMILARITY)
-
-
-@lru_cache(maxsize=2)
-def _vectors(embedder: Embedder) -> Tensor:
-    return embedder.queries(_REQUESTS).cpu()
+    return bool((cached_queries(embedder, _REQUESTS) @ vector).max() >= _MIN_SIMILARITY)
