@@ -104,6 +104,6 @@ def test_nothing_is_kept_of_a_turn(client, path):
         gc.collect()
         return sys.getallocatedblocks()
 
-    before = blocks_after(range(50))
+    before = blocks_after(range(150))
     # A request or its result takes dozens of blocks.
-    assert blocks_after(range(50, 150)) - before < 500
+    assert blocks_after(range(150, 250)) - before < 500
